@@ -1,0 +1,98 @@
+// Package partition knows AWS's partitions, their regions and their host names.
+package partition
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A Partition is a group of regions with accounts and domains of its own.
+type Partition struct {
+	ID              string // as in ARNs
+	Suffix          string // of regional host names
+	DualStackSuffix string
+	regionPrefixes  []string
+}
+
+var all = []Partition{
+	{"aws", "amazonaws.com", "api.aws", []string{"us", "eu", "ap", "sa", "ca", "me", "af", "il", "mx"}},
+	{"aws-cn", "amazonaws.com.cn", "api.amazonwebservices.com.cn", []string{"cn"}},
+	{"aws-us-gov", "amazonaws.com", "api.aws", []string{"us-gov"}},
+	{"aws-eusc", "amazonaws.eu", "api.amazonwebservices.eu", []string{"eusc-de"}},
+	{"aws-iso", "c2s.ic.gov", "api.aws.ic.gov", []string{"us-iso"}},
+	{"aws-iso-b", "sc2s.sgov.gov", "api.aws.scloud", []string{"us-isob"}},
+	{"aws-iso-e", "cloud.adc-e.uk", "api.cloud-aws.adc-e.uk", []string{"eu-isoe"}},
+	{"aws-iso-f", "csp.hci.ic.gov", "api.aws.hci.ic.gov", []string{"us-isof"}},
+}
+
+// ByID finds a partition. Its error lists those that exist.
+func ByID(id string) (Partition, error) {
+	for _, p := range all {
+		if p.ID == id {
+			return p, nil
+		}
+	}
+	var ids []string
+	for _, p := range all {
+		ids = append(ids, p.ID)
+	}
+	return Partition{}, fmt.Errorf("unknown partition %q; use one of %s", id, strings.Join(ids, ", "))
+}
+
+// ForRegion finds a region's partition. As in AWS's SDKs, a region that fits
+// none belongs to aws.
+func ForRegion(region string) Partition {
+	for _, p := range all {
+		if p.HasRegion(region) {
+			return p
+		}
+	}
+	return all[0]
+}
+
+// HasRegion reports whether region is one of the partition's prefixes, a word
+// and a number. The prefixes matter: the looser WORD-WORD-NUMBER also fits
+// labels such as s3-external-1, under which anyone can own a host name.
+func (p Partition) HasRegion(region string) bool {
+	rest, number := cutLast(region)
+	prefix, word := cutLast(rest)
+	return len(region) <= maxLabel && slices.Contains(p.regionPrefixes, prefix) &&
+		word != "" && strings.Trim(word, "abcdefghijklmnopqrstuvwxyz") == "" &&
+		number != "" && strings.Trim(number, "0123456789") == ""
+}
+
+const maxLabel = 63 // of a DNS name
+
+func cutLast(s string) (before, after string) {
+	i := strings.LastIndexByte(s, '-')
+	return s[:max(i, 0)], s[i+1:]
+}
+
+// Host names the endpoint of a service such as sts, ec2, oidc or portal.sso.
+func (p Partition) Host(service, region string, fips, dualStack bool) string {
+	// GovCloud's plain endpoints are its FIPS endpoints.
+	if fips && (dualStack || p.ID != "aws-us-gov") {
+		service += "-fips"
+	}
+	if dualStack {
+		return service + "." + region + "." + p.DualStackSuffix
+	}
+	return service + "." + region + "." + p.Suffix
+}
+
+// STSRegion reports whether host is STS in this partition, and in which region:
+// "global" for sts.amazonaws.com. The region must fit the partition or be
+// the trusted one, which lets an operator name a region newer than this table.
+func (p Partition) STSRegion(host, trusted string) (region string, ok bool) {
+	if host == "sts.amazonaws.com" && p.ID == "aws" {
+		return "global", true
+	}
+	service, rest, _ := strings.Cut(host, ".")
+	region, suffix, _ := strings.Cut(rest, ".")
+	if (service == "sts" || service == "sts-fips") && (suffix == p.Suffix || suffix == p.DualStackSuffix) &&
+		(p.HasRegion(region) || region != "" && region == trusted) {
+		return region, true
+	}
+	return "", false
+}

@@ -1,0 +1,58 @@
+// Package safefile reads files within a size limit and writes them atomically.
+package safefile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// MaxSize bounds every file that we read.
+const MaxSize = 16 << 20
+
+// Read returns a file's contents, or an error if they exceed MaxSize.
+func Read(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	var buf bytes.Buffer
+	if info, err := f.Stat(); err == nil {
+		buf.Grow(int(min(info.Size(), MaxSize)) + bytes.MinRead)
+	}
+	// The size is only a hint: pipes and devices report none.
+	if _, err := buf.ReadFrom(io.LimitReader(f, MaxSize+1)); err != nil {
+		return nil, err
+	}
+	if buf.Len() > MaxSize {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxSize>>20)
+	}
+	return buf.Bytes(), nil
+}
+
+// Write replaces the file at path, whose directory must exist. After a crash
+// or on a full disk the file is either as it was or complete. It gets exactly
+// the given mode, whatever the umask.
+func Write(path string, data []byte, mode fs.FileMode) error {
+	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".tmp*")
+	if err == nil {
+		defer os.Remove(f.Name())
+		_, err = f.Write(data)
+		if err = errors.Join(err, f.Chmod(mode), f.Sync(), f.Close()); err == nil {
+			err = os.Rename(f.Name(), path)
+		}
+	}
+	// The temporary name means nothing to the reader of an error.
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		err = cause.Err
+	}
+	if err != nil {
+		return &fs.PathError{Op: "write", Path: path, Err: err}
+	}
+	return nil
+}
