@@ -1,0 +1,243 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	pageSize = 500
+	maxPages = 200
+
+	// Each watch request asks to be ended after a span, and is given up on
+	// spanGrace later. Only HTTP/2 has pings to notice a frozen connection,
+	// so spans are short unless it is known to be in use.
+	shortSpan = 10 * time.Second
+	longSpan  = time.Minute
+	spanGrace = 5 * time.Second
+
+	// relistEvery bounds the harm of a watch that works but stays silent, as
+	// one does after etcd is restored from a backup.
+	relistEvery = 10 * time.Minute
+	// settleTime is how long a change waits for others to share its snapshot.
+	settleTime = 100 * time.Millisecond
+
+	minBackoff = 200 * time.Millisecond
+	maxBackoff = 5 * time.Second
+)
+
+// List returns r's objects, sorted by name.
+func (c *Client) List(ctx context.Context, r Resource) ([]Object, error) {
+	state, err := c.list(ctx, r)
+	if hasCode(err, http.StatusGone) { // the version being paged through has expired
+		state, err = c.list(ctx, r)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return state.snapshot(), nil
+}
+
+// Watch follows r until ctx ends. It calls onSnapshot with all of r's objects,
+// sorted by name, after each list (at the start, after a failure and every ten
+// minutes, changed or not) and about 100 ms after a change. A burst of changes
+// shares one snapshot. A resource that is uninstalled after its first snapshot
+// yields an empty one.
+//
+// Each failure goes to onError, and is retried within 5 seconds. Both functions
+// are called on Watch's own goroutine and should return quickly.
+func (c *Client) Watch(ctx context.Context, r Resource, onSnapshot func([]Object), onError func(error)) {
+	backoff, installed := minBackoff, false
+	for {
+		state, err := c.list(ctx, r)
+		if err == nil {
+			installed = true
+			onSnapshot(state.snapshot())
+			start := time.Now()
+			err = c.follow(ctx, r, state, onSnapshot)
+			if time.Since(start) > maxBackoff {
+				backoff = minBackoff
+			}
+		} else if installed && hasCode(err, http.StatusNotFound) {
+			installed = false
+			onSnapshot(nil)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		if err != nil && !hasCode(err, http.StatusGone) { // an expired version is routine
+			onError(err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(backoff - rand.N(backoff/2)):
+		}
+		backoff = min(2*backoff, maxBackoff)
+	}
+}
+
+// A collection is a resource's objects as of one version.
+type collection struct {
+	objects map[string]Object
+	version string
+}
+
+func (s *collection) snapshot() []Object {
+	return slices.SortedFunc(maps.Values(s.objects), func(a, b Object) int { return strings.Compare(a.Name, b.Name) })
+}
+
+func (c *Client) list(ctx context.Context, r Resource) (*collection, error) {
+	state := &collection{objects: map[string]Object{}}
+	query := url.Values{"limit": {strconv.Itoa(pageSize)}}
+	for range maxPages {
+		var page struct {
+			Kind     string
+			Metadata struct{ ResourceVersion, Continue string }
+			Items    []apiObject
+		}
+		err := c.call(ctx, http.MethodGet, r.target(query), nil, &page)
+		if err == nil && (page.Metadata.ResourceVersion == "" || !strings.HasSuffix(page.Kind, "List")) {
+			err = errors.New("the reply is not a Kubernetes list") // and must not pass for an empty one
+		}
+		if err != nil {
+			return nil, fmt.Errorf("listing %s%s: %w", c.server, r.Path, err)
+		}
+		for _, item := range page.Items {
+			state.objects[item.Name] = Object(item)
+		}
+		if page.Metadata.Continue == "" {
+			state.version = page.Metadata.ResourceVersion
+			return state, nil
+		}
+		query.Set("continue", page.Metadata.Continue)
+	}
+	return nil, fmt.Errorf("listing %s%s: over the limit of %d pages of %d objects", c.server, r.Path, maxPages, pageSize)
+}
+
+// follow keeps state current until it is time to list again.
+func (c *Client) follow(ctx context.Context, r Resource, state *collection, onSnapshot func([]Object)) error {
+	events := make(chan event)
+	var err error // set before events is closed
+	go func(version string) {
+		defer close(events)
+		if err = c.stream(ctx, r, version, events); err != nil {
+			err = fmt.Errorf("watching %s%s: %w", c.server, r.Path, err)
+		}
+	}(state.version)
+
+	var settled <-chan time.Time // non-nil while a change awaits its snapshot
+	for {
+		select {
+		case <-settled:
+			settled = nil
+			onSnapshot(state.snapshot())
+		case e, open := <-events:
+			if !open {
+				if settled != nil && ctx.Err() == nil {
+					onSnapshot(state.snapshot())
+				}
+				return err
+			}
+			if e.deleted {
+				delete(state.objects, e.object.Name)
+			} else {
+				state.objects[e.object.Name] = e.object
+			}
+			if settled == nil {
+				settled = time.After(settleTime)
+			}
+		}
+	}
+}
+
+type event struct {
+	object  Object
+	deleted bool
+}
+
+// stream sends the changes since version to events, over one watch request
+// after another. It returns nil when a fresh list is due.
+func (c *Client) stream(ctx context.Context, r Resource, version string, events chan<- event) error {
+	next := shortSpan
+	for begun := time.Now(); time.Since(begun) < relistEvery; {
+		start, span := time.Now(), next
+		target := r.target(url.Values{
+			"watch":               {"1"},
+			"resourceVersion":     {version},
+			"allowWatchBookmarks": {"true"},
+			"timeoutSeconds":      {strconv.Itoa(int(span.Seconds()))},
+		})
+		err := c.send(ctx, span+spanGrace, http.MethodGet, target, nil, func(resp *http.Response) (err error) {
+			if next = shortSpan; resp.ProtoMajor == 2 {
+				next = longSpan
+			}
+			version, err = readEvents(resp.Body, version, events)
+			return err
+		})
+		// An early end means that the API server or the resource is going away.
+		if err != nil || time.Since(start) < span-time.Second {
+			return err
+		}
+	}
+	return nil
+}
+
+// readEvents reads one watch to its end and returns the version to resume from.
+func readEvents(body io.Reader, version string, events chan<- event) (string, error) {
+	bounded := &boundedReader{r: body}
+	for decoder := json.NewDecoder(bounded); ; bounded.read = 0 {
+		var e struct {
+			Type   string
+			Object json.RawMessage
+		}
+		if err := decoder.Decode(&e); err == io.EOF {
+			return version, nil
+		} else if err != nil {
+			return "", err
+		}
+		if e.Type == "ERROR" {
+			return "", refusal(http.StatusOK, e.Object)
+		}
+		var object apiObject
+		if err := object.UnmarshalJSON(e.Object); err != nil {
+			return "", err
+		}
+		switch e.Type {
+		case "ADDED", "MODIFIED", "DELETED":
+			events <- event{Object(object), e.Type == "DELETED"}
+		case "BOOKMARK":
+		default:
+			return "", fmt.Errorf("unknown event type %.40q", e.Type)
+		}
+		// A watch from no version would miss deletions.
+		if version = object.ResourceVersion; version == "" {
+			return "", errors.New("an event has no resourceVersion")
+		}
+	}
+}
+
+// target returns the path and query that list or watch r.
+func (r Resource) target(query url.Values) string {
+	if r.Name != "" {
+		escape := strings.NewReplacer(`\`, `\\`, `,`, `\,`, `=`, `\=`)
+		query.Set("fieldSelector", "metadata.name="+escape.Replace(r.Name))
+	}
+	return r.Path + "?" + query.Encode()
+}
+
+func hasCode(err error, code int) bool {
+	status, ok := errors.AsType[*StatusError](err)
+	return ok && status.Code == code
+}
