@@ -1,0 +1,67 @@
+// Package harness runs authenticator binaries as whole processes, for tests,
+// benchmarks and the demo. A test package that builds the binary removes it
+// afterwards:
+//
+//	func TestMain(m *testing.M) {
+//		defer harness.Cleanup()
+//		m.Run()
+//	}
+package harness
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+)
+
+const module = "github.com/awsiamauthenticator/aws-iam-authenticator"
+
+// Tests move HOME and the working directory. The go command needs the first
+// ones, to find its caches and the module.
+var (
+	startEnv    = os.Environ()
+	startDir, _ = os.Getwd()
+	given       = os.Getenv("BINARY")
+)
+
+var (
+	buildDir string
+	binary   = sync.OnceValues(build)
+)
+
+// Binary returns the path in $BINARY or, without one, builds the real binary,
+// stripped and without cgo, once per process.
+func Binary() (string, error) { return binary() }
+
+// Cleanup removes the binary that Binary built, if any.
+func Cleanup() {
+	if buildDir != "" {
+		os.RemoveAll(buildDir)
+	}
+}
+
+func build() (path string, err error) {
+	if filepath.IsAbs(given) {
+		return given, nil
+	}
+	if given != "" {
+		return filepath.Join(startDir, given), nil
+	}
+	if buildDir, err = os.MkdirTemp("", "authenticator-build"); err != nil {
+		return "", err
+	}
+	path = filepath.Join(buildDir, "aws-iam-authenticator")
+	if runtime.GOOS == "windows" {
+		path += ".exe"
+	}
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, module)
+	cmd.Dir, cmd.Env = startDir, append(slices.Clone(startEnv), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building the binary: %w\n%s", err, out)
+	}
+	return path, nil
+}
