@@ -65,7 +65,9 @@ func (c *Client) Watch(ctx context.Context, r Resource, onSnapshot func([]Object
 			installed = true
 			onSnapshot(state.snapshot())
 			start := time.Now()
-			err = c.follow(ctx, r, state, onSnapshot)
+			if err = c.follow(ctx, r, state, onSnapshot); hasCode(err, http.StatusGone) {
+				err = nil // an expired version is routine
+			}
 			if time.Since(start) > maxBackoff {
 				backoff = minBackoff
 			}
@@ -76,7 +78,7 @@ func (c *Client) Watch(ctx context.Context, r Resource, onSnapshot func([]Object
 		if ctx.Err() != nil {
 			return
 		}
-		if err != nil && !hasCode(err, http.StatusGone) { // an expired version is routine
+		if err != nil {
 			onError(err)
 		}
 		select {

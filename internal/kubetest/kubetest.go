@@ -131,7 +131,13 @@ func (s *Server) RoundTrip(req *http.Request) (*http.Response, error) {
 		s.ServeHTTP(out, req)
 		w.CloseWithError(req.Context().Err())
 	}()
-	return &http.Response{StatusCode: <-out.code, ProtoMajor: 2, Header: out.header, Body: body, Request: req}, nil
+	select {
+	case code := <-out.code:
+		return &http.Response{StatusCode: code, ProtoMajor: 2, Header: out.header, Body: body, Request: req}, nil
+	case <-req.Context().Done():
+		body.Close()
+		return nil, req.Context().Err()
+	}
 }
 
 type pipeResponse struct {
