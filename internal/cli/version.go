@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/buildinfo"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
+)
+
+var versionCommand = command{
+	name:    "version",
+	summary: "Print the version",
+	example: "version --short",
+	setup: func(a *app, f *flags) action {
+		short, output := false, "json"
+		f.Bool(&short, "short", "s", "print the version number alone")
+		f.String(&output, "output", "o", "print as `json|yaml`")
+		return func(context.Context) (err error) {
+			v := struct {
+				Version string
+				Commit  string `json:",omitempty"`
+				Date    string `json:",omitempty"`
+			}{buildinfo.Version, buildinfo.Commit, buildinfo.Date}
+			switch {
+			case short:
+				_, err = fmt.Fprintln(a.stdout, v.Version)
+			case output == "json":
+				err = json.NewEncoder(a.stdout).Encode(v)
+			case output == "yaml":
+				_, err = fmt.Fprintf(a.stdout, "version: %s\ncommit: %s\ndate: %s\n", yaml.Quote(v.Version), yaml.Quote(v.Commit), yaml.Quote(v.Date))
+			default:
+				err = fmt.Errorf("unknown output format %q; use json or yaml", output)
+			}
+			return err
+		}
+	},
+}

@@ -1,0 +1,208 @@
+// Package config holds the settings that flags, the environment and the config
+// file share, and reads the last two.
+package config
+
+import (
+	"cmp"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/arn"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
+)
+
+// Config has a field for each key of the config file, but for the rules, which
+// package mapper reads from Text.
+type Config struct {
+	Path string // of the config file; empty if there is none
+	Text []byte // its contents
+
+	ClusterID    string
+	LogVerbosity string
+	LogFormat    string
+	Gates        Gates
+
+	Role               string
+	ExternalID         string
+	SessionName        string
+	ForwardSessionName bool
+	Region             string
+	TokenOnly          bool
+	Cache              bool
+
+	Server Server
+}
+
+// Server holds the keys under server.
+type Server struct {
+	Address                string
+	Port                   int
+	Hostname               string
+	HealthAddress          string
+	StateDir               string
+	GenerateKubeconfig     string
+	KubeconfigPregenerated bool
+
+	Partition          string
+	Region             string
+	AdditionalSTSHosts []string
+	ScrubbedAccounts   []string
+
+	BackendMode             []string
+	Kubeconfig              string
+	Master                  string
+	ReservedPrefixes        map[string][]string // by backend
+	DynamicFilePath         string
+	DynamicFileUserIDStrict bool
+	DynamicBackendModePath  string
+
+	EC2RoleARN string
+	SourceARN  string
+	EC2QPS     int
+	EC2Burst   int
+}
+
+// Default returns the settings in force when nothing is set.
+func Default() *Config {
+	return &Config{
+		LogVerbosity: "info",
+		LogFormat:    "text",
+		Gates:        Gates{},
+		Server: Server{
+			Address:            "127.0.0.1",
+			Port:               21362,
+			Hostname:           "localhost",
+			HealthAddress:      ":21363",
+			StateDir:           "/var/aws-iam-authenticator",
+			GenerateKubeconfig: "/etc/kubernetes/aws-iam-authenticator/kubeconfig.yaml",
+			Partition:          "aws",
+			BackendMode:        []string{"MountedFile"},
+			EC2QPS:             15,
+			EC2Burst:           5,
+		},
+	}
+}
+
+// ReadEnv applies the environment variables that are set and not empty.
+func (c *Config) ReadEnv() {
+	c.ClusterID = cmp.Or(os.Getenv("KUBERNETES_AWS_AUTHENTICATOR_CLUSTER_ID"), c.ClusterID)
+	c.LogVerbosity = cmp.Or(os.Getenv("AWS_IAM_AUTHENTICATOR_LOG_VERBOSITY"), c.LogVerbosity)
+	c.Role = cmp.Or(os.Getenv("DEFAULT_ROLE"), c.Role)
+}
+
+// Read applies the text of the config file at path. Only text that does not
+// parse is an error: the original starts with a value of the wrong type, so
+// that draws a warning and keeps the default.
+func (c *Config) Read(path string, text []byte) []document.Problem {
+	c.Path, c.Text = path, text
+	r := reader{Document: document.Document{Name: path}}
+	r.values, _ = r.Settings(text)
+	s := &c.Server
+
+	r.text("clusterID", &c.ClusterID)
+	r.text("log-verbosity", &c.LogVerbosity)
+	r.text("defaultRole", &c.Role)
+	r.text("role", &c.Role)
+	r.text("externalID", &c.ExternalID)
+	r.text("sessionName", &c.SessionName)
+	r.boolean("forwardSessionName", &c.ForwardSessionName)
+	r.text("region", &c.Region)
+	r.boolean("tokenOnly", &c.TokenOnly)
+	r.boolean("cache", &c.Cache)
+
+	r.text("server.address", &s.Address)
+	r.number("server.port", &s.Port)
+	r.text("server.hostname", &s.Hostname)
+	r.text("server.healthAddress", &s.HealthAddress)
+	r.text("server.stateDir", &s.StateDir)
+	r.text("server.generateKubeconfig", &s.GenerateKubeconfig)
+	r.boolean("server.kubeconfigPregenerated", &s.KubeconfigPregenerated)
+	r.text("server.partition", &s.Partition)
+	r.text("server.region", &s.Region)
+	r.words("server.additionalSTSHosts", &s.AdditionalSTSHosts)
+	r.words("server.scrubbedAccounts", &s.ScrubbedAccounts)
+	r.words("server.backendMode", &s.BackendMode)
+	r.text("server.kubeconfig", &s.Kubeconfig)
+	r.text("server.master", &s.Master)
+	r.text("server.dynamicfilepath", &s.DynamicFilePath)
+	r.boolean("server.dynamicfileUserIDStrict", &s.DynamicFileUserIDStrict)
+	r.text("server.dynamicBackendModePath", &s.DynamicBackendModePath)
+	r.text("server.ec2DescribeInstancesRoleARN", &s.EC2RoleARN)
+	r.text("server.sourceARN", &s.SourceARN)
+	r.number("server.ec2DescribeInstancesQps", &s.EC2QPS)
+	r.number("server.ec2DescribeInstancesBurst", &s.EC2Burst)
+	s.ReservedPrefixes = r.reservedPrefixes()
+
+	for _, account := range s.ScrubbedAccounts {
+		if !arn.IsAccount(account) {
+			r.Report(r.values["server.scrubbedAccounts"], document.Warning, "an item of scrubbedAccounts scrubs nothing; an account ID has 12 digits")
+		}
+	}
+	if n := r.values["defaultRole"]; n.Text() != "" && r.values["role"].Text() == "" {
+		r.Report(n, document.Migration, "token assumes defaultRole, which the original ignores; remove it if users should keep their own identity")
+	}
+	return r.Problems
+}
+
+type reader struct {
+	document.Document
+	values map[string]*yaml.Node
+}
+
+func (r *reader) text(key string, to *string) {
+	r.Retyped(r.values[key])
+	*to = cmp.Or(r.Text(r.values[key], document.Warning, key), *to)
+}
+
+func (r *reader) words(key string, to *[]string) {
+	for _, item := range document.Items(r.values[key]) {
+		r.Retyped(item)
+	}
+	if words := r.Words(r.values[key], document.Warning, key); len(words) > 0 {
+		*to = words
+	}
+}
+
+func (r *reader) boolean(key string, to *bool) {
+	if text := r.Text(r.values[key], document.Warning, key); text != "" {
+		var err error
+		if *to, err = strconv.ParseBool(text); err != nil {
+			r.Report(r.values[key], document.Warning, "%s: %q counts as false; write true or false", key, text)
+		}
+	}
+}
+
+func (r *reader) number(key string, to *int) {
+	text := r.Text(r.values[key], document.Warning, key)
+	if text == "" {
+		return
+	}
+	// Generators write 15 as 15.0.
+	if n, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 0, 0); err == nil {
+		*to = int(n)
+	} else {
+		r.Report(r.values[key], document.Warning, "%s: %q is ignored and %d applies; write a whole number", key, text, *to)
+	}
+}
+
+func (r *reader) reservedPrefixes() map[string][]string {
+	reserved := map[string][]string{}
+	for _, item := range document.Items(r.values["server.reservedPrefixConfig"]) {
+		f := r.Fields(item, "backendmode", "usernamePrefixReserveList")
+		backend, err := document.Backend(f[0].Text())
+		if err != nil {
+			r.Report(item, document.Warning, "this item of reservedPrefixConfig reserves nothing: backendmode: %v", err)
+			continue
+		}
+		if _, repeated := reserved[backend]; repeated {
+			r.Report(item, document.Warning, "reservedPrefixConfig repeats %s and the last one counts; merge the two", backend)
+		}
+		reserved[backend] = nil
+		for _, prefix := range r.Texts(f[1], document.Warning, "usernamePrefixReserveList") {
+			reserved[backend] = append(reserved[backend], prefix.Value)
+		}
+	}
+	return reserved
+}

@@ -1,0 +1,14 @@
+// Command aws-iam-authenticator lets people and nodes log in to Kubernetes with
+// AWS IAM credentials.
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/cli"
+)
+
+func main() {
+	os.Exit(cli.Main(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
