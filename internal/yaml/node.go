@@ -43,6 +43,7 @@ type Node struct {
 	Kind   Kind
 	Style  Style
 	tagged bool // its tag says that it is text, so << does not merge
+	alias  bool
 	Line   int32
 
 	// Start and End are the byte offsets of the node in the parsed text,
