@@ -7,7 +7,7 @@ import (
 
 const (
 	msgTab      = "a tab is used for indentation; indent with spaces"
-	msgTemplate = "a value with {{ in this place is read as a mapping, which is not supported as a key; quote it"
+	msgTemplate = `an unquoted {{ here opens a mapping, which is not supported; if the value is a template, quote it, as in "{{SessionName}}"`
 )
 
 // A place is what comes before a node in block context.

@@ -123,7 +123,7 @@ func (p *parser) checkText() {
 			if c == '\n' || p.at(i+1) != '\n' {
 				line++
 			}
-		case r == utf8.RuneError && size == 1, r == 0 && i < 2: // UTF-16 has zero bytes from the start
+		case r == utf8.RuneError && size == 1, r == 0 && i < p.pos+2: // UTF-16 has zero bytes from the start
 			failAt(line, "the text is not UTF-8 (it may be UTF-16 or Latin-1); save it as UTF-8")
 		case isControl(r):
 			failAt(line, fmt.Sprintf("the invisible control character %U is not allowed; remove it", r))

@@ -2,6 +2,7 @@ package yaml
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -72,12 +73,11 @@ func matches(n *Node, want any) bool {
 	case []any:
 		return n.Kind == Sequence && slices.EqualFunc(n.Items, want, matches)
 	case map[string]any:
+		got := map[string]*Node{}
 		for key, value := range n.Pairs() {
-			if w, ok := want[key.Value]; !ok || !matches(value, w) {
-				return false
-			}
+			got[key.Value] = value
 		}
-		return n.Kind == Mapping && len(n.Items) == 2*len(want)
+		return n.Kind == Mapping && maps.EqualFunc(got, want, matches)
 	}
 	return n.Kind == Null
 }
