@@ -29,7 +29,9 @@ func (p *parser) blockNode(parent int, after place) *Node {
 	for {
 		end := p.cursor
 		p.skip()
-		level := p.indent == parent && (after == afterKey || after == afterMark) && p.atIndicator('-')
+		// A list may stand level with its key, and for libyaml so may a | or >.
+		level := p.indent == parent && (after == afterKey || after == afterMark) &&
+			(p.atIndicator('-') || p.peek() == '|' || p.peek() == '>')
 		if p.atDocumentEnd() || p.pos == p.lineText && p.indent <= parent && !level {
 			return p.apply(earlier, p.newNode(Null, Plain, end))
 		}

@@ -28,6 +28,7 @@ var validCases = []struct{ text, want string }{
 	{"a:\n  b: \"c\nd\"#e", `{"a" {"b" "c d"}}`},
 
 	{"a: |\n  b\n\n   # c\n\nd: e", `{"a" "b\n\n # c\n" "d" "e"}`},
+	{"a:\n|\n  b", `{"a" "b\n"}`},
 	{"a: |- # c\n  b", `{"a" "b"}`},
 	{"a: |+\n  b\n\nc: |\nd: |2\n   e", `{"a" "b\n\n" "c" "" "d" " e\n"}`},
 	{"a: >\n  b\n  c\n\n  d\n   e\n  f", `{"a" "b c\nd\n e\nf\n"}`},
