@@ -1,0 +1,125 @@
+package credentials
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/awsapi"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/sigv4"
+)
+
+// decodeJSON is json.Unmarshal for text that holds secrets: its errors name
+// what was read, and quote none of it.
+func decodeJSON(what string, data []byte, v any) error {
+	err := json.Unmarshal(trimBOM(data), v)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
+		return fmt.Errorf("%s has a value of the wrong type in %s", what, mismatch.Field)
+	}
+	if _, ok := errors.AsType[*time.ParseError](err); ok {
+		return fmt.Errorf("%s has a time that is not RFC 3339, such as 2030-01-02T15:04:05Z", what)
+	}
+	if err != nil {
+		return fmt.Errorf("%s is not one JSON object in UTF-8", what)
+	}
+	return nil
+}
+
+func trimBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\uFEFF")) }
+
+// A timestamp is an RFC 3339 time, or zero if empty. It also takes the "UTC"
+// for "Z" that older releases of the AWS CLI wrote.
+type timestamp struct{ time time.Time }
+
+func (t *timestamp) UnmarshalText(text []byte) (err error) {
+	if len(text) > 0 {
+		t.time, err = time.Parse(time.RFC3339, strings.Replace(string(text), "UTC", "Z", 1))
+	}
+	return err
+}
+
+// jsonKeys holds credentials as the JSON sources spell them, in any letter case.
+type jsonKeys struct {
+	AccessKeyID     string
+	SecretAccessKey string
+	SessionToken    string
+	Token           string // the session token, from containers and instances
+}
+
+func (k jsonKeys) until(end time.Time) sigv4.Credentials {
+	if k.SessionToken == "" {
+		k.SessionToken = k.Token
+	}
+	return sigv4.Credentials{AccessKeyID: k.AccessKeyID, SecretAccessKey: k.SecretAccessKey, SessionToken: k.SessionToken, Expires: end}
+}
+
+// callJSON makes a call whose reply, and whose body if any, are JSON.
+func callJSON(ctx context.Context, c *awsapi.Client, r awsapi.Request, body map[string]string, reply any) error {
+	r.Method = http.MethodGet
+	if body != nil {
+		r.Method, r.Header = http.MethodPost, http.Header{"Content-Type": {"application/json"}}
+		r.Body, _ = json.Marshal(body) // strings always encode
+	}
+	got, err := c.Do(ctx, r)
+	if err != nil {
+		return err
+	}
+	return decodeJSON("the reply", got.Body, reply)
+}
+
+// A cliFile is a login that the AWS CLI saved. We update some of its fields
+// and keep all others, which the CLI needs.
+type cliFile struct {
+	path string
+	data []byte
+}
+
+func readCLIFile(path string, v any) (cliFile, error) {
+	data, err := safefile.Read(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return cliFile{}, errors.New("you are not logged in")
+	}
+	if err != nil {
+		return cliFile{}, err
+	}
+	return cliFile{path, trimBOM(data)}, decodeJSON(path, data, v)
+}
+
+// update rewrites the file with new values. A key such as "a.b" names a field
+// of a nested object. If that fails, this login can still go ahead.
+func (f cliFile) update(log *slog.Logger, values map[string]string) {
+	data := f.data
+	for key, value := range values {
+		if value != "" {
+			data = setField(data, key, value)
+		}
+	}
+	info, err := os.Stat(f.path)
+	if err == nil {
+		err = safefile.Write(f.path, data, info.Mode().Perm())
+	}
+	if err != nil {
+		log.Warn("could not save the renewed login; you may have to log in again", "error", err)
+	}
+}
+
+// setField cannot fail, as object is JSON that has been decoded before.
+func setField(object json.RawMessage, key, value string) json.RawMessage {
+	fields := map[string]json.RawMessage{}
+	_ = json.Unmarshal(object, &fields)
+	if outer, inner, nested := strings.Cut(key, "."); nested {
+		fields[outer] = setField(fields[outer], inner, value)
+	} else {
+		fields[key], _ = json.Marshal(value)
+	}
+	object, _ = json.Marshal(fields)
+	return object
+}

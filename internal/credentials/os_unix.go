@@ -1,0 +1,29 @@
+//go:build unix
+
+package credentials
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"os/exec"
+	"syscall"
+)
+
+func shellCommand(ctx context.Context, command string) *exec.Cmd {
+	// By its path, since a kubeconfig may set a PATH that lacks it.
+	return exec.CommandContext(ctx, "/bin/sh", "-c", command)
+}
+
+// lockedByAnother tries to lock f until it is closed. A file system without
+// locks counts as uncontested.
+func lockedByAnother(f *os.File) bool {
+	err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	return err == syscall.EWOULDBLOCK || err == syscall.EINTR
+}
+
+// isPrivate reports whether a file is ours and has none of the forbidden bits.
+func isPrivate(info fs.FileInfo, forbidden fs.FileMode) bool {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && int(stat.Uid) == os.Geteuid() && info.Mode()&forbidden == 0
+}

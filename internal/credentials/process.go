@@ -1,0 +1,96 @@
+package credentials
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	processTimeout   = time.Minute
+	maxProcessOutput = 1 << 20
+)
+
+// process runs a profile's credential_process. Errors quote neither the
+// command nor its output, as both may hold secrets.
+func (s *Session) process(p profile) *hop {
+	name := "the credential_process of " + p.String()
+	return s.remote(source{
+		name: name,
+		key: func() string {
+			parts := slices.DeleteFunc(os.Environ(), func(v string) bool { return !strings.HasPrefix(v, "AWS_") })
+			slices.Sort(parts)
+			if command := p.Get("credential_process"); strings.Contains(command, "./") || strings.Contains(command, `.\`) {
+				dir, _ := os.Getwd()
+				parts = append(parts, dir)
+			}
+			return digest(append(parts, "process", p.digest())...)
+		},
+		fetch: named(name, func(ctx context.Context) (grant, error) { return runProcess(ctx, p.command()) }),
+	})
+}
+
+// command drops the quotes around a whole command line, as the SDK does, but
+// not those around the path of a program, which the CLI needs.
+func (p profile) command() string {
+	raw, unquoted := p.Section["credential_process"], p.Get("credential_process")
+	if raw != unquoted {
+		program, _, _ := strings.Cut(raw[1:], raw[:1])
+		if _, err := exec.LookPath(program); err == nil {
+			return raw
+		}
+	}
+	return unquoted
+}
+
+func runProcess(ctx context.Context, command string) (grant, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, processTimeout, errors.New("it did not finish within 60 seconds"))
+	defer cancel()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+
+	output := limitedOutput{stop: stop}
+	cmd := shellCommand(ctx, command)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, &output, os.Stderr // it may prompt
+	cmd.WaitDelay = time.Second                                      // an agent that it starts may keep stdout open
+	err := cmd.Run()
+	if ctx.Err() != nil {
+		return grant{}, context.Cause(ctx)
+	}
+	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return grant{}, fmt.Errorf("%w; run the command yourself to see why", err)
+	}
+	var reply struct {
+		Version int
+		jsonKeys
+		Expiration timestamp
+	}
+	if err := decodeJSON("its output", output.data, &reply); err != nil {
+		return grant{}, fmt.Errorf("%w; run the command yourself to see it", err)
+	}
+	if reply.Version != 1 {
+		return grant{}, errors.New(`its output must have "Version": 1`)
+	}
+	return grant{Credentials: reply.until(reply.Expiration.time)}, nil
+}
+
+// limitedOutput collects a process's output, and stops one that says too much.
+type limitedOutput struct {
+	data []byte
+	stop context.CancelCauseFunc
+}
+
+func (o *limitedOutput) Write(p []byte) (int, error) {
+	if len(o.data)+len(p) > maxProcessOutput {
+		err := fmt.Errorf("its output is over the limit of %d MiB", maxProcessOutput>>20)
+		o.stop(err)
+		return 0, err
+	}
+	o.data = append(o.data, p...)
+	return len(p), nil
+}
