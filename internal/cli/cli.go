@@ -35,6 +35,8 @@ type action func(ctx context.Context) error
 // commands are listed in the order of help.
 func commands() []command {
 	return []command{
+		tokenCommand,
+		whoamiCommand,
 		versionCommand,
 		completionCommand,
 		helpCommand(),

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/arn"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/credentials"
+)
+
+var whoamiCommand = command{
+	name:    "whoami",
+	summary: "Show which AWS identity token would use, and the ARN to map",
+	example: "whoami\nwhoami --profile dev --role arn:aws:iam::111122223333:role/KubernetesAdmin -o json",
+	setup: func(a *app, f *flags) action {
+		profile := a.tokenFlags(f, "no effect; accepted so that token's flags can be pasted")
+		asJSON := f.JSON()
+		return func(ctx context.Context) error {
+			who, err := a.whoami(ctx, *profile)
+			if err != nil {
+				return fmt.Errorf("could not find out who you are: %w", err)
+			}
+			if *asJSON {
+				return printJSON(a.stdout, who)
+			}
+			expires := "never, or not known"
+			if who.Expires != nil {
+				expires = fmt.Sprintf("%s (in %v)", who.Expires.Format(time.RFC3339), time.Until(*who.Expires).Round(time.Second))
+			}
+			printTable(a.stdout, [][]string{
+				{"Source:", who.Source},
+				{"Region:", who.Region},
+				{"Endpoint:", who.Endpoint},
+				{"ARN:", who.ARN},
+				{"ARN to map:", who.CanonicalARN},
+				{"User ID:", who.UserID},
+				{"Expires:", expires},
+			})
+			return nil
+		}
+	},
+}
+
+type whoamiResult struct {
+	Source       string     `json:"source"`
+	Region       string     `json:"region"`
+	Endpoint     string     `json:"endpoint"`
+	ARN          string     `json:"arn"`
+	CanonicalARN string     `json:"canonicalARN"`
+	AccountID    string     `json:"accountID"`
+	UserID       string     `json:"userID"`
+	Expires      *time.Time `json:"expires"`
+}
+
+func (a *app) whoami(ctx context.Context, profile string) (who whoamiResult, err error) {
+	c := a.config
+	session, err := credentials.Load(credentials.Options{
+		Profile: profile, Region: c.Region,
+		RoleARN: c.Role, ExternalID: c.ExternalID, SessionName: c.SessionName, ForwardSessionName: c.ForwardSessionName,
+		Cache: c.Cache, MFACode: a.mfaPrompt(), Logger: a.log,
+	})
+	if err != nil {
+		return who, err
+	}
+	defer session.Close()
+	keys, err := session.Credentials(ctx)
+	if err != nil {
+		return who, err
+	}
+	sts, err := session.Client(ctx, "sts")
+	if err != nil {
+		return who, err
+	}
+	caller, err := credentials.GetCaller(ctx, sts)
+	if err != nil {
+		return who, fmt.Errorf("asking STS with %s: %w", session.Source(), err)
+	}
+	principal, err := arn.Parse(caller.ARN)
+	if err != nil {
+		return who, fmt.Errorf("the reply from %s names no principal: %w", sts.Endpoint, err)
+	}
+	who = whoamiResult{
+		Source: session.Source(), Region: sts.Region, Endpoint: sts.Endpoint,
+		ARN: caller.ARN, CanonicalARN: principal.Canonical().String(), AccountID: caller.Account, UserID: caller.UserID,
+	}
+	if !keys.Expires.IsZero() {
+		who.Expires = new(keys.Expires.UTC().Truncate(time.Second))
+	}
+	return who, nil
+}
