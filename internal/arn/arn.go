@@ -3,7 +3,6 @@ package arn
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/partition"
@@ -31,6 +30,9 @@ type ARN struct {
 	Name      string // of the user or role; empty for Root
 	Session   string // of an AssumedRole
 }
+
+// ErrNoName is the error for a principal's ARN that stops before its name.
+var ErrNoName = errors.New("the name at its end is missing")
 
 // Parse checks the shape of a principal's ARN. It does not judge the account or
 // the names, so that callers can tell a wrong kind of ARN from a placeholder.
@@ -61,7 +63,7 @@ func Parse(s string) (ARN, error) {
 	i := strings.LastIndexByte(rest, '/') + 1
 	a.Path, a.Name = rest[:i], rest[i:]
 	if a.Name == "" && a.Kind != Root {
-		return ARN{}, fmt.Errorf("no name follows %s/", kind)
+		return ARN{}, ErrNoName
 	}
 	return a, nil
 }
