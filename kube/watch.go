@@ -71,7 +71,8 @@ func (c *Client) Watch(ctx context.Context, r Resource, onSnapshot func([]Object
 			if time.Since(start) > maxBackoff {
 				backoff = minBackoff
 			}
-		} else if installed && hasCode(err, http.StatusNotFound) {
+		} else if installed && hasCode(err, http.StatusNotFound) && !strings.HasPrefix(r.Path, "/api/") {
+			// Core resources never go away, so their 404 is a proxy's fault.
 			installed = false
 			onSnapshot(nil)
 		}

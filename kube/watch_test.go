@@ -173,6 +173,20 @@ func TestWatchFollowsInstallation(t *testing.T) {
 	})
 }
 
+func TestWatchKeepsCoreObjectsThroughAProxys404(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		api := kubetest.New(t)
+		api.PutAWSAuth(nil)
+		w := watch(t, roundTripper(func(r *http.Request) (*http.Response, error) {
+			if api.Count("list") > 0 {
+				return response(404, "default backend"), nil
+			}
+			return api.RoundTrip(r)
+		}), awsAuth)
+		w.expect(time.Minute, "HTTP 404", "aws-auth")
+	})
+}
+
 // watchAnswers lists nothing, and answers each watch over HTTP/1.1 with body.
 func watchAnswers(body func(context.Context) io.Reader) roundTripper {
 	return func(r *http.Request) (*http.Response, error) {
