@@ -1,0 +1,127 @@
+package ec2
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/arn"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/awsapi"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/credentials"
+)
+
+// attemptTimeout leaves a batch time to try again after a dead connection.
+const attemptTimeout = 6 * time.Second
+
+// An api makes the DescribeInstances calls, within the rate limit.
+type api struct {
+	config  Config
+	limiter *limiter
+	calls   atomic.Uint64
+	client  *awsapi.Client // nil until it has credentials; only the collector touches it
+}
+
+// prepaidKey is the context key of a *bool, which is true until a batch has
+// spent the token that ready took for it.
+type prepaidKey struct{}
+
+// ready returns when a request can go out at once: it has credentials and a
+// token. A failure costs a token too, which paces the tries at a broken source.
+func (a *api) ready() (*awsapi.Client, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), stepTimeout)
+	defer cancel()
+	err := a.connect(ctx)
+	if limited := a.limiter.wait(ctx); err == nil {
+		err = limited
+	}
+	return a.client, err
+}
+
+func (a *api) connect(ctx context.Context) error {
+	if a.client != nil {
+		_, err := a.client.Credentials(ctx)
+		return err
+	}
+	options := credentials.Options{Region: a.config.Region, RoleARN: a.config.RoleARN, Transport: a.config.Transport, Logger: a.config.Logger}
+	if source := a.config.SourceARN; source != "" && options.RoleARN != "" {
+		fields := strings.SplitN(source, ":", 6)
+		if len(fields) != 6 || fields[0] != "arn" || !arn.IsAccount(fields[4]) {
+			return fmt.Errorf("the source ARN %q is not an ARN with an account ID; correct sourceARN", source)
+		}
+		options.RoleHeader = http.Header{"X-Amz-Source-Arn": {source}, "X-Amz-Source-Account": {fields[4]}}
+	}
+	session, err := credentials.Load(options)
+	if err != nil {
+		return err
+	}
+	client, err := session.Client(ctx, "ec2")
+	if err == nil {
+		_, err = client.Credentials(ctx)
+	}
+	if err != nil {
+		session.Close()
+		return err
+	}
+	client.Timeout, client.BeforeAttempt = attemptTimeout, a.beforeAttempt
+	a.client = client
+	return nil
+}
+
+func (a *api) beforeAttempt(ctx context.Context) error {
+	if prepaid := ctx.Value(prepaidKey{}).(*bool); *prepaid {
+		*prepaid = false
+	} else if err := a.limiter.wait(ctx); err != nil {
+		return err
+	}
+	a.calls.Add(1)
+	return nil
+}
+
+// describe returns the names of the instances that EC2 lists, "" for those that
+// have none. With an error, it returns what the pages before it held.
+func (a *api) describe(client *awsapi.Client, ids []string) (map[string]string, error) {
+	ctx, cancel := context.WithTimeout(context.WithValue(context.Background(), prepaidKey{}, new(true)), stepTimeout)
+	defer cancel()
+	// A filter passes over an unknown ID, where InstanceId.N fails the whole
+	// call. But it also passes over hidden managed instances, unless asked.
+	const managed = "IncludeManagedResources"
+	form := url.Values{"Action": {"DescribeInstances"}, "Version": {"2016-11-15"}, "Filter.1.Name": {"instance-id"}, managed: {"true"}}
+	for i, id := range ids {
+		form.Set("Filter.1.Value."+strconv.Itoa(i+1), id)
+	}
+	names := map[string]string{}
+	for {
+		var page struct {
+			Instances []struct {
+				ID    string `xml:"instanceId"`
+				Name  string `xml:"privateDnsName"`
+				State string `xml:"instanceState>name"`
+			} `xml:"reservationSet>item>instancesSet>item"`
+			Next string `xml:"nextToken"`
+		}
+		err := client.Query(ctx, form, &page)
+		if refusal, ok := errors.AsType[*awsapi.Error](err); ok && refusal.Code == "UnknownParameter" && form.Has(managed) {
+			form.Del(managed) // new parameters reach some partitions late
+			continue
+		}
+		if err != nil {
+			return names, err
+		}
+		for _, instance := range page.Instances {
+			if instance.State == "terminated" {
+				instance.Name = "" // another instance may have its address by now
+			}
+			names[instance.ID] = instance.Name
+		}
+		if page.Next == "" {
+			return names, nil
+		}
+		form.Set("NextToken", page.Next)
+	}
+}
