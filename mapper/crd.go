@@ -30,15 +30,15 @@ type resource struct {
 	Status      struct{ CanonicalARN string }
 }
 
-// decodeResources puts the oldest last, since among duplicates the last wins.
+// decodeResources puts the oldest first.
 func decodeResources(objects []kube.Object) []resource {
 	resources := make([]resource, len(objects))
 	for i, o := range objects {
-		resources[len(objects)-1-i].Object = o
+		resources[i].Object = o
 		// Only a status of the wrong type can fail, and that leaves the spec read.
-		_ = json.Unmarshal(o.JSON, &resources[len(objects)-1-i])
+		_ = json.Unmarshal(o.JSON, &resources[i])
 	}
-	slices.SortStableFunc(resources, func(a, b resource) int { return b.Created.Compare(a.Created) })
+	slices.SortStableFunc(resources, func(a, b resource) int { return a.Created.Compare(b.Created) })
 	return resources
 }
 

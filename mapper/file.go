@@ -127,7 +127,7 @@ func (r *reader) dynamicFile(data []byte, err error) bool {
 		return false
 	}
 	if root != nil && root.Style == yaml.Block || root.Get("kind") != nil {
-		r.differs(root, "the original reads this file only as JSON with the three lists, and grants nothing from it")
+		r.differs(root, notJSON)
 	}
 	if root.Get("kind").Text() == "ConfigMap" {
 		return r.manifestData(root)
@@ -144,6 +144,8 @@ func (r *reader) dynamicFile(data []byte, err error) bool {
 	}
 	return ok
 }
+
+const notJSON = "the original reads this file only as JSON with the three lists, and grants nothing from it"
 
 // file parses the result of reading a watched file.
 func (r *reader) file(data []byte, err error) (*yaml.Node, bool) {

@@ -2,7 +2,6 @@ package mapper
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -85,8 +84,7 @@ func (r *reader) differs(n *yaml.Node, format string, args ...any) {
 	r.Report(n, document.Migration, format, args...)
 }
 
-// retyped notes values that the original changes. It keeps their text in aws-auth's
-// accounts, and elsewhere in API objects and JSON they are strings already.
+// retyped notes values that the original changes, which it does in the config file.
 func (r *reader) retyped(n *yaml.Node) {
 	if r.backend == MountedFile {
 		r.Retyped(n)
@@ -137,7 +135,7 @@ func (r *reader) err() error {
 	var errs []error
 	for _, p := range r.Problems {
 		if place := document.Place(p.File, p.Line); p.Severity == document.Error && len(errs) < maxLogged {
-			errs = append(errs, fmt.Errorf("%s", strings.TrimPrefix(place+": "+p.Message, ": ")))
+			errs = append(errs, errors.New(strings.TrimPrefix(place+": "+p.Message, ": ")))
 		}
 	}
 	return errors.Join(errs...)

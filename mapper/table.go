@@ -2,6 +2,7 @@ package mapper
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -27,14 +28,15 @@ type table struct {
 // except where they name the same ARN.
 type slot struct{ key, userID string }
 
-// table indexes the rules, and warns of those that another hides.
+// table indexes the rules, and warns of those that another hides. Among
+// duplicates the last wins, but among custom resources the first: the oldest.
 func (r *reader) table() *table {
 	t := &table{slots: make(map[slot]*rule, len(r.rules)), pinned: map[string]*rule{}, built: time.Now()}
 	for _, rule := range r.rules {
 		s := slot{rule.key, rule.UserID}
 		if rule.tier == byPattern {
 			t.patterns = append(t.patterns, rule)
-		} else if old := t.slots[s]; old == nil || rule.tier <= old.tier {
+		} else if old := t.slots[s]; old == nil || rule.tier < old.tier || rule.tier == old.tier && r.backend != CRD {
 			t.slots[s] = rule
 		}
 		if rule.UserID != "" && rule.tier < byID {
@@ -120,7 +122,7 @@ type principal struct {
 func parsePrincipal(id Identity) (*principal, error) {
 	a, err := arn.Parse(id.ARN)
 	if err == nil && !arn.IsAccount(a.Account) {
-		err = fmt.Errorf("an account ID is 12 digits")
+		err = errors.New("an account ID is 12 digits")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%q is not a principal's ARN: %w", id.ARN, err)

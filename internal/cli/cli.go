@@ -37,6 +37,13 @@ func commands() []command {
 	return []command{
 		tokenCommand,
 		whoamiCommand,
+		validateCommand,
+		explainCommand,
+		listCommand,
+		editCommand("add", "role"),
+		editCommand("add", "user"),
+		editCommand("remove", "role"),
+		editCommand("remove", "user"),
 		versionCommand,
 		completionCommand,
 		helpCommand(),

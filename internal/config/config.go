@@ -19,6 +19,8 @@ type Config struct {
 	Path string // of the config file; empty if there is none
 	Text []byte // its contents
 
+	lines map[string]int // of the keys that it sets
+
 	ClusterID    string
 	LogVerbosity string
 	LogFormat    string
@@ -99,6 +101,10 @@ func (c *Config) Read(path string, text []byte) []document.Problem {
 	c.Path, c.Text = path, text
 	r := reader{Document: document.Document{Name: path}}
 	r.values, _ = r.Settings(text)
+	c.lines = map[string]int{}
+	for key, n := range r.values {
+		c.lines[key] = int(n.Line)
+	}
 	s := &c.Server
 
 	r.text("clusterID", &c.ClusterID)

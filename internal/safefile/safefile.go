@@ -2,7 +2,6 @@
 package safefile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -21,18 +20,16 @@ func Read(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	var buf bytes.Buffer
-	if info, err := f.Stat(); err == nil {
-		buf.Grow(int(min(info.Size(), MaxSize)) + bytes.MinRead)
+	return ReadFrom(f, path)
+}
+
+// ReadFrom is Read for a stream with the given name.
+func ReadFrom(r io.Reader, name string) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", name, MaxSize>>20)
 	}
-	// The size is only a hint: pipes and devices report none.
-	if _, err := buf.ReadFrom(io.LimitReader(f, MaxSize+1)); err != nil {
-		return nil, err
-	}
-	if buf.Len() > MaxSize {
-		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, MaxSize>>20)
-	}
-	return buf.Bytes(), nil
+	return data, err
 }
 
 // Write replaces the file at path, whose directory must exist. After a crash

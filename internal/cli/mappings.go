@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/config"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/kube"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
+)
+
+// backendFlags declares the flags that server shares with the commands that
+// read its mappings.
+func (a *app) backendFlags(f *flags) {
+	s := &a.config.Server
+	f.List(&s.BackendMode, "backend-mode", "", "ask these backends, in order: `MountedFile|EKSConfigMap|CRD|DynamicFile`")
+	f.String(&s.Kubeconfig, "kubeconfig", "", "the kubeconfig `FILE` for the backends EKSConfigMap and CRD")
+	f.String(&s.Master, "master", "", "the API server's `URL`, in place of the kubeconfig's")
+	f.String(&s.Partition, "partition", "", "the AWS partition's `ID`")
+}
+
+// mapperConfig says where the server's mappings are.
+func (a *app) mapperConfig() mapper.Config {
+	c, s := a.config, &a.config.Server
+	return mapper.Config{
+		Backends:                s.BackendMode,
+		BackendModeFile:         s.DynamicBackendModePath,
+		ConfigFile:              c.Path,
+		ConfigText:              c.Text,
+		DynamicFile:             s.DynamicFilePath,
+		DynamicFileUserIDStrict: s.DynamicFileUserIDStrict,
+		Kube:                    kube.Config{Kubeconfig: s.Kubeconfig, Master: s.Master, Logger: a.log},
+		Partition:               s.Partition,
+		SSORoleMatch:            c.Gates.On(config.SSORoleMatch),
+		ReservedPrefixes:        s.ReservedPrefixes,
+		Logger:                  a.log,
+	}
+}
+
+// mappingFlags declares the flags of a command that reads mappings, and
+// returns the function that reads them.
+func (a *app) mappingFlags(f *flags) func(context.Context) (*mapper.Snapshot, error) {
+	var paths []string
+	f.List(&paths, "file", "f", "read a manifest or dynamic `FILE` in place of its backend's source; - is stdin")
+	a.backendFlags(f)
+	return func(ctx context.Context) (*mapper.Snapshot, error) {
+		cfg := a.mapperConfig()
+		cfg.Kube.DefaultKubeconfig = true
+		// With no config file, the server's defaults say nothing about this server.
+		if cfg.ConfigFile == "" && !f.Given("partition") {
+			cfg.Partition = ""
+		}
+		if cfg.ConfigFile == "" && !f.Given("backend-mode") {
+			if cfg.Backends = nil; len(paths) == 0 {
+				return nil, errors.New("no mappings to read; give the server's config with -c, a manifest with -f, or --backend-mode EKSConfigMap for the cluster's aws-auth")
+			}
+		}
+		files := make([]mapper.File, len(paths))
+		for i, path := range paths {
+			var err error
+			if files[i], err = a.readFile(path); err != nil {
+				return nil, err
+			}
+		}
+		return mapper.Read(ctx, cfg, files...), nil
+	}
+}
+
+func (a *app) readFile(path string) (mapper.File, error) {
+	if path == "-" {
+		data, err := safefile.ReadFrom(a.stdin, "stdin")
+		return mapper.File{Name: "stdin", Data: data}, err
+	}
+	data, err := safefile.Read(path)
+	return mapper.File{Name: path, Data: data}, err
+}
+
+// showErrors tells the user of list or explain what is not in force.
+func (a *app) showErrors(s *mapper.Snapshot) {
+	printProblems(a.stderr, slices.DeleteFunc(slices.Clone(s.Problems), func(p mapper.Problem) bool { return p.Severity != document.Error }))
+}
+
+func printProblems(w io.Writer, problems []mapper.Problem) {
+	var out []byte
+	for _, p := range problems {
+		if p.Severity == document.Migration {
+			p.Severity = "warning: migration"
+		}
+		if p.File != "" {
+			out = fmt.Appendf(out, "%s: ", printable(document.Place(p.File, p.Line)))
+		}
+		out = fmt.Appendf(out, "%s: %s\n", p.Severity, printable(p.Message))
+	}
+	w.Write(out)
+}
+
+// ruleJSON is a rule in the output of list and explain.
+type ruleJSON struct {
+	Backend  string   `json:"backend"`
+	Origin   string   `json:"origin"`
+	Kind     string   `json:"kind"`
+	Match    string   `json:"match"`
+	UserID   string   `json:"userid"`
+	Username string   `json:"username"`
+	Groups   []string `json:"groups"`
+}
+
+func newRuleJSON(r mapper.Rule) *ruleJSON {
+	r.Groups = orEmpty(r.Groups)
+	return (*ruleJSON)(&r)
+}
+
+// orEmpty spares scripts a null where they expect a list.
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}
