@@ -245,7 +245,7 @@ func TestMissIsRememberedForTwoSeconds(t *testing.T) {
 				f.aws.AddInstances(node(0))
 				time.Sleep(2*time.Second - 1)
 				f.wantNotFound(id)
-				time.Sleep(1)
+				time.Sleep(time.Nanosecond)
 				f.wantName(node(0))
 			})
 		})
@@ -259,7 +259,7 @@ func TestNamesAreRefreshedAfterAnHour(t *testing.T) {
 		f.aws.AddInstances(renamed)
 		time.Sleep(time.Hour - 1)
 		f.wantName(node(0))
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		f.wantName(renamed)
 
 		f.aws.RemoveInstance(renamed.ID)
