@@ -47,6 +47,8 @@ type Server struct {
 	ConfigFile, StateDir, Kubeconfig string
 	// Client trusts only the server's certificate, and speaks only HTTP/2 to it.
 	Client *http.Client
+
+	original bool
 }
 
 // StartServer starts a server on loopback and waits until it answers. If it
@@ -74,6 +76,7 @@ func startServer(o ServerOptions) (*Server, error) {
 		ConfigFile: filepath.Join(o.Dir, "config.yaml"),
 		StateDir:   filepath.Join(o.Dir, "state"),
 		Kubeconfig: filepath.Join(o.Dir, "webhook.kubeconfig"),
+		original:   o.Original,
 	}
 	args := []string{"server", "--port", strconv.Itoa(s.Port), "--state-dir", s.StateDir, "--generate-kubeconfig", s.Kubeconfig}
 	if o.Original {
@@ -125,8 +128,12 @@ func (s *Server) connect() error {
 	return err
 }
 
-// Stop sends SIGTERM and waits. It may be called again.
+// Stop sends SIGTERM and waits. It kills the original, which SIGTERM does not
+// end. It may be called again.
 func (s *Server) Stop() *os.ProcessState {
+	if s.original {
+		s.Signal(os.Kill)
+	}
 	if s.Client != nil {
 		s.Client.CloseIdleConnections() // or a graceful shutdown lingers over them
 	}
