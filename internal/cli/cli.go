@@ -37,6 +37,9 @@ func commands() []command {
 	return []command{
 		tokenCommand,
 		whoamiCommand,
+		verifyCommand,
+		serverCommand,
+		initCommand,
 		validateCommand,
 		explainCommand,
 		listCommand,

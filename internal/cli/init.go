@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"path/filepath"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/config"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/partition"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/state"
+)
+
+var initCommand = command{
+	name:    "init",
+	summary: "Make the certificate, key and webhook kubeconfig ahead of time",
+	example: "init -i my-cluster\ninit -i my-cluster --state-dir ./state --generate-kubeconfig ./webhook.yaml",
+	setup: func(a *app, f *flags) action {
+		s := &a.config.Server
+		f.String(&s.Hostname, "hostname", "", "the `NAME` by which kube-apiserver calls the server")
+		f.String(&s.Address, "address", "", "the `IP` that the server listens on")
+		f.String(&s.StateDir, "state-dir", "", "the `DIR` for the certificate and key; without this flag or the next, all goes to the current directory")
+		f.String(&s.GenerateKubeconfig, "generate-kubeconfig", "", "the `FILE` for the webhook kubeconfig")
+		return func(context.Context) error {
+			return a.initState(a.config.Gates.On(config.ConfiguredInitDirectories) || f.Given("state-dir") || f.Given("generate-kubeconfig"))
+		}
+	},
+}
+
+// initState writes to the configured places, or else to the current directory.
+func (a *app) initState(inPlace bool) error {
+	if err := a.checkWebhookSettings(1); err != nil {
+		return err
+	}
+	s := &a.config.Server
+	dir, kubeconfig := ".", program+".kubeconfig"
+	if inPlace {
+		dir, kubeconfig = s.StateDir, s.GenerateKubeconfig
+	}
+	cert, err := state.Certificate(dir, s.Hostname, s.Address, a.log)
+	if err != nil {
+		return err
+	}
+	if err := state.WriteKubeconfig(kubeconfig, s.Hostname, s.Port, cert, a.log); err != nil {
+		return err
+	}
+	if !inPlace {
+		const where = " on each control plane node"
+		a.log.Info("copy " + state.CertFile + " to " + filepath.Join(s.StateDir, state.CertFile) + where)
+		a.log.Info("copy " + state.KeyFile + " to " + filepath.Join(s.StateDir, state.KeyFile) + where)
+		a.log.Info("copy " + kubeconfig + " to " + s.GenerateKubeconfig + where)
+	}
+	a.adviseAPIServer()
+	return nil
+}
+
+// checkWebhookSettings checks and tidies what server and init both need. Only
+// server can use the port 0, which stands for any free one.
+func (a *app) checkWebhookSettings(lowestPort int) (err error) {
+	if err := a.needClusterID(); err != nil {
+		return err
+	}
+	s := &a.config.Server
+	if s.Hostname, err = state.Host(s.Hostname); err != nil {
+		return fmt.Errorf("the hostname %w", err)
+	}
+	if s.Address, err = state.Host(s.Address); err != nil {
+		return fmt.Errorf("the address %w", err)
+	}
+	if s.Hostname == "" {
+		return errors.New("the hostname is empty; give the name by which kube-apiserver calls the server")
+	}
+	if s.Port < lowestPort || s.Port > math.MaxUint16 {
+		return fmt.Errorf("the port %d is not between 1 and 65535", s.Port)
+	}
+	s.StateDir = filepath.Clean(s.StateDir) // empty means the current directory
+	_, err = partition.ByID(s.Partition)
+	return err
+}
+
+func (a *app) adviseAPIServer() {
+	a.log.Info("start kube-apiserver with --authentication-token-webhook-config-file=" + a.config.Server.GenerateKubeconfig)
+}
