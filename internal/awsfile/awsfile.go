@@ -92,7 +92,7 @@ func (f *Files) addConfig(path, text string) {
 	for _, sections := range []map[string]Section{f.Profiles, f.SSOSessions, f.Services} {
 		for name, s := range sections {
 			if plain := unquote(name); sections[plain] == nil && unquote(plain) == plain {
-				sections[plain] = s
+				sections[plain] = maps.Clone(s)
 			}
 		}
 	}

@@ -1,0 +1,75 @@
+package credentials
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestCacheEndsFiveMinutesEarly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		aws := newUser(t)
+		run := func() string { return keyID(t, load(t, aws, Options{RoleARN: testRole, Cache: true})) }
+		first := run()
+		time.Sleep(10*time.Minute - time.Second)
+		second := run()
+		time.Sleep(time.Second)
+		if third := run(); second != first || third == first {
+			t.Errorf("the keys were %s, %s and %s", first, second, third)
+		}
+	})
+}
+
+func TestCacheRemovesWhatHasExpired(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		aws := newUser(t)
+		file := filepath.Join(t.TempDir(), "cache.yaml")
+		t.Setenv("AWS_IAM_AUTHENTICATOR_CACHE_FILE", file)
+		run := func(session string) string {
+			s := load(t, aws, Options{RoleARN: testRole, SessionName: session, Cache: true})
+			keyID(t, s)
+			return s.outermost.key()
+		}
+		old := run("old")
+		for _, name := range []string{"." + old + ".json.tmp1", "notes.json"} {
+			path := filepath.Join(file+".d", name)
+			if os.WriteFile(path, nil, 0o600) != nil || os.Chtimes(path, time.Now(), time.Now()) != nil {
+				t.Fatal("cannot write", path)
+			}
+		}
+		time.Sleep(2 * time.Hour)
+		a, b := run("one"), run("two")
+
+		got, _ := filepath.Glob(filepath.Join(file+".d", "*"))
+		for i := range got {
+			got[i] = filepath.Base(got[i])
+		}
+		want := []string{a + ".json", a + ".lock", b + ".json", b + ".lock", "notes.json"}
+		if slices.Sort(want); !slices.Equal(got, want) {
+			t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+		}
+	})
+}
+
+func TestLockWaitIsBoundedAndForOneKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		aws := newUser(t)
+		holder := load(t, aws, Options{RoleARN: testRole, SessionName: "held", Cache: true})
+		unlock, err := holder.cache.lock(t.Context(), holder.outermost.key())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer unlock()
+		for session, want := range map[string]time.Duration{"held": lockPatience, "free": 0} {
+			start := time.Now()
+			keyID(t, load(t, aws, Options{RoleARN: testRole, SessionName: session, Cache: true}))
+			if got := time.Since(start); got != want {
+				t.Errorf("session %q waited %v, want %v", session, got, want)
+			}
+		}
+	})
+}
