@@ -27,7 +27,7 @@ func (b *backend) openConfigFile(startUp bool) error {
 	r := b.reader(path)
 	started, ok := r.configFile(text)
 	if !ok || startUp && r.Errors > 0 {
-		return r.err()
+		return fmt.Errorf("cannot start with errors in the config file:\n%w", r.err())
 	}
 	if b.apply(r); path == "" {
 		return nil

@@ -124,7 +124,9 @@ func (r *reader) source(ctx context.Context) bool {
 		_, ok := r.configFile(text)
 		return ok
 	case DynamicFile:
-		r.Name = r.cfg.DynamicFile
+		if r.Name = r.cfg.DynamicFile; r.Name == "" {
+			return false // an error in the order, and reported there
+		}
 		data, err := safefile.Read(r.Name)
 		if err != nil && r.dynamicFile(nil, err) {
 			r.Report(nil, document.Warning, "the file is missing, so it has no rules; give -f FILE to read another in its place")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/arn"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/token"
 )
@@ -25,28 +26,30 @@ var explainCommand = command{
 			if bearer == "" && len(a.args) != 1 || bearer != "" && (len(a.args) > 0 || id.UserID != "") {
 				return usageError("explain", errors.New("give one ARN, or else --token alone; whoami prints the caller's ARN"))
 			}
-			if bearer == "" && !strings.HasPrefix(a.args[0], "arn:") {
-				return usageError("explain", errors.New("an ARN begins with arn:, and a token goes after --token"))
+			var refusal error
+			if bearer == "" {
+				parsed, err := arn.Parse(a.args[0])
+				if err != nil {
+					return usageError("explain", fmt.Errorf("cannot read the ARN: %w", err))
+				}
+				// STS prints a session's ID with the session name after it.
+				if id.ARN = a.args[0]; parsed.Canonical().Kind == arn.Role {
+					id.UserID, id.SessionName, _ = strings.Cut(id.UserID, ":")
+				}
+			} else if who, err := a.identify(ctx, bearer); err == nil {
+				id = mapper.Identity{ARN: who.ARN, UserID: who.UserID, SessionName: who.SessionName, AccessKeyID: who.AccessKeyID}
+			} else if errors.Is(err, token.ErrNoPrefix) || errors.Is(err, token.ErrInvalid) || errors.Is(err, token.ErrRefused) {
+				refusal = err
+			} else {
+				return err
 			}
 			s, err := read(ctx)
 			if err != nil {
 				return err
 			}
 			a.showErrors(s)
-			var e mapper.Explanation
-			if bearer == "" {
-				// STS prints a session's ID with the session name after it.
-				if id.ARN = a.args[0]; !strings.Contains(id.ARN, ":federated-user/") {
-					id.UserID, id.SessionName, _ = strings.Cut(id.UserID, ":")
-				}
-			} else if who, err := a.identify(ctx, bearer); errors.Is(err, token.ErrNoPrefix) || errors.Is(err, token.ErrInvalid) || errors.Is(err, token.ErrRefused) {
-				e.Refusal = err
-			} else if err != nil {
-				return err
-			} else {
-				id = mapper.Identity{ARN: who.ARN, UserID: who.UserID, SessionName: who.SessionName, AccessKeyID: who.AccessKeyID}
-			}
-			if e.Refusal == nil {
+			e := mapper.Explanation{Refusal: refusal}
+			if refusal == nil {
 				e = s.Explain(id)
 			}
 			if s.Incomplete {
@@ -77,9 +80,9 @@ type explainJSON struct {
 	NearMisses []string  `json:"nearMisses"`
 }
 
-func newExplainJSON(arn string, e mapper.Explanation) explainJSON {
+func newExplainJSON(caller string, e mapper.Explanation) explainJSON {
 	j := explainJSON{
-		Result: "granted", ARN: arn, Username: e.User.Username, Groups: orEmpty(e.User.Groups),
+		Result: "granted", ARN: caller, Username: e.User.Username, Groups: orEmpty(e.User.Groups),
 		Unknown: orEmpty(e.Unknown), NearMisses: orEmpty(e.NearMisses),
 	}
 	if e.User.Rule.Backend != "" {

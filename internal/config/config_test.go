@@ -1,0 +1,108 @@
+package config
+
+import (
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
+)
+
+func read(text string) (*Config, []document.Problem) {
+	c := Default()
+	problems := c.Read("config.yaml", []byte(text))
+	c.Path, c.Text, c.lines = "", nil, nil
+	return c, problems
+}
+
+func TestEveryKey(t *testing.T) {
+	data, err := os.ReadFile("../../testdata/config.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	settings, _ := new(document.Document).Settings(data)
+	for _, key := range document.ConfigKeys {
+		if settings[key] == nil {
+			t.Errorf("the example lacks %s", key)
+		}
+	}
+	want := &Config{
+		ClusterID: "prod.example.com", LogVerbosity: "debug", LogFormat: "text", Gates: Gates{},
+		Role: "arn:aws:iam::111122223333:role/Admin", ExternalID: "shared-secret", SessionName: "alice",
+		ForwardSessionName: true, Region: "eu-west-1", TokenOnly: true, Cache: true,
+		Server: Server{
+			Address: "127.0.0.2", Port: 21400, Hostname: "auth.example.com", HealthAddress: "127.0.0.2:21401",
+			StateDir: "/var/lib/auth", GenerateKubeconfig: "/var/lib/auth/webhook.yaml", KubeconfigPregenerated: true,
+			Partition: "aws", Region: "eu-central-1",
+			AdditionalSTSHosts: []string{"vpce-0abc-def.sts.eu-central-1.vpce.amazonaws.com"},
+			ScrubbedAccounts:   []string{"444455556666", "012345670123"},
+			BackendMode:        []string{"MountedFile", "DynamicFile"},
+			Kubeconfig:         "/etc/kubernetes/auth.conf", Master: "https://127.0.0.1:6443",
+			ReservedPrefixes: map[string][]string{"DynamicFile": {"system:", "eks:"}},
+			DynamicFilePath:  "/etc/auth/rules.json", DynamicFileUserIDStrict: true, DynamicBackendModePath: "/etc/auth/mode.json",
+			EC2RoleARN: "arn:aws:iam::111122223333:role/Describe", SourceARN: "arn:aws:eks:eu-central-1:111122223333:cluster/prod",
+			EC2QPS: 20, EC2Burst: 10,
+		},
+	}
+	text := string(data)
+	for name, text := range map[string]string{
+		"clean":            text,
+		"from Notepad":     "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"),
+		"no final newline": strings.TrimSpace(text),
+		"between markers":  "---\n" + text + "...\n---\n",
+	} {
+		if got, problems := read(text); len(problems) > 0 || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v, %v", name, got, problems)
+		}
+	}
+}
+
+func TestSpellings(t *testing.T) {
+	want, _ := read("clusterID: \"012\"\ncache: true\nserver:\n  port: 1234\n  backendMode: [CRD, File]\n")
+	for _, text := range []string{
+		`{"clusterid": "012", "CACHE": "1", "Server": {"PORT": "1234", "backendmode": "CRD,File"}}`,
+		"clusterID: 012\ncache: T\nserver.port: 1234.0\nserver.backendMode: CRD File\nserver:\n",
+		"clusterID: 012\ncache: true\nregion: ~\nserver:\n  port: 1234\n  address:\n  hostname: ''\n  mapRoles:\n  backendMode: CRD, File\n",
+	} {
+		got, problems := read(text)
+		if !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: got %+v", text, got)
+		}
+		for _, p := range problems {
+			if p.Severity != document.Migration {
+				t.Errorf("%q: %v", text, p)
+			}
+		}
+	}
+}
+
+func TestEnvironmentBeatsFile(t *testing.T) {
+	c, _ := read("clusterID: file\ndefaultRole: file\nlog-verbosity: file\n")
+	if c.Role != "file" {
+		t.Errorf("defaultRole gives the role %q", c.Role)
+	}
+	t.Setenv("KUBERNETES_AWS_AUTHENTICATOR_CLUSTER_ID", "env")
+	t.Setenv("DEFAULT_ROLE", "env")
+	t.Setenv("AWS_IAM_AUTHENTICATOR_LOG_VERBOSITY", "")
+	if c.ReadEnv(); c.ClusterID != "env" || c.Role != "env" || c.LogVerbosity != "file" {
+		t.Errorf("got %+v", c)
+	}
+}
+
+func TestGates(t *testing.T) {
+	for list, want := range map[string]bool{
+		"": false, "SSORoleMatch=true": true, "AllAlpha=true": true, "AllBeta=true": false,
+		"SSORoleMatch=false,AllAlpha=true": false, "IAMIdentityMappingCRD=1, SSORoleMatch = t,": true,
+	} {
+		g := Gates{}
+		if err := g.Set(list); err != nil || g.On(SSORoleMatch) != want {
+			t.Errorf("%q: got %v, %v", list, g, err)
+		}
+	}
+	for _, list := range []string{"SSORoleMatch", "SSORoleMatch=yes", "Other=true"} {
+		if (Gates{}).Set(list) == nil {
+			t.Errorf("%q is accepted", list)
+		}
+	}
+}

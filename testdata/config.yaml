@@ -1,0 +1,48 @@
+# A config file that uses every key.
+clusterID: prod.example.com
+log-verbosity: debug
+
+defaultRole: arn:aws:iam::111122223333:role/Default
+role: arn:aws:iam::111122223333:role/Admin
+externalID: shared-secret
+sessionName: alice
+forwardSessionName: true
+region: eu-west-1
+tokenOnly: true
+cache: true
+
+server:
+  address: 127.0.0.2
+  port: 21400
+  hostname: auth.example.com
+  healthAddress: 127.0.0.2:21401
+  stateDir: /var/lib/auth
+  generateKubeconfig: /var/lib/auth/webhook.yaml
+  kubeconfigPregenerated: true
+  partition: aws
+  region: eu-central-1
+  additionalSTSHosts: [vpce-0abc-def.sts.eu-central-1.vpce.amazonaws.com]
+  scrubbedAccounts: "444455556666 012345670123"
+  backendMode: [MountedFile, DynamicFile]
+  kubeconfig: /etc/kubernetes/auth.conf
+  master: https://127.0.0.1:6443
+  dynamicfilepath: /etc/auth/rules.json
+  dynamicfileUserIDStrict: true
+  dynamicBackendModePath: /etc/auth/mode.json
+  reservedPrefixConfig:
+    - backendmode: DynamicFile
+      usernamePrefixReserveList: ["system:", "eks:"]
+  ec2DescribeInstancesRoleARN: arn:aws:iam::111122223333:role/Describe
+  sourceARN: arn:aws:eks:eu-central-1:111122223333:cluster/prod
+  ec2DescribeInstancesQps: 20
+  ec2DescribeInstancesBurst: 10
+  mapRoles:
+    - rolearn: arn:aws:iam::111122223333:role/Admin
+      username: admin:{{SessionName}}
+      groups: [system:masters]
+  mapUsers:
+    - userarn: arn:aws:iam::111122223333:user/Alice
+      username: alice
+      groups: [developers]
+  mapAccounts:
+    - "012345670123"

@@ -1,0 +1,1 @@
+clusterID: café

@@ -1,0 +1,1 @@
+- clusterID: example

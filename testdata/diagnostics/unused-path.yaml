@@ -1,0 +1,2 @@
+server: port=1
+server.dynamicfilepath: rules.json
