@@ -38,6 +38,9 @@ spec:
                 arn:
                   type: string
                   description: The ARN of the role or user. If several objects name the same one, the oldest wins.
+                userid:
+                  type: string
+                  description: If set, the only principal ID that gets in, so that a role made again under the same name inherits nothing.
                 username:
                   type: string
                   description: The Kubernetes username, which may hold placeholders such as {{SessionName}}. If empty, the caller's canonical ARN.
