@@ -1,0 +1,171 @@
+package server_test
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/awstest"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/harness"
+)
+
+func TestSizeLimits(t *testing.T) {
+	f := start(t, nil)
+	good := reviewOf(f.login(roles+"Admin", "al").Token())
+	for _, c := range []struct{ header, body, want int }{{15 << 10, 0, 200}, {17 << 10, 0, 431}, {40 << 10, 0, 431}, {0, 64 << 10, 413}} {
+		// A body of unknown length, so that it is reading that meets the limit.
+		request, _ := http.NewRequest("POST", "https://"+f.address+"/authenticate", io.MultiReader(strings.NewReader(good+strings.Repeat(" ", c.body))))
+		request.Header.Set("X-Padding", strings.Repeat("x", c.header))
+		if status, body := f.read(f.newClient(false).Do(request)); status != c.want {
+			t.Errorf("%+v: got %d %s", c, status, body)
+		}
+	}
+	old := f.trust.Clone()
+	old.MinVersion, old.MaxVersion = tls.VersionTLS10, tls.VersionTLS11
+	if _, err := tls.Dial("tcp", f.address, old); err == nil {
+		t.Error("TLS 1.1 is accepted")
+	}
+}
+
+func TestSlowClientsAreCutOffButSlowReviewsAreNot(t *testing.T) {
+	t.Parallel()
+	f := start(t, nil)
+	var wg sync.WaitGroup
+	stall := func(conn net.Conn, err error) func(text, want string) {
+		check(err)
+		return func(text, want string) {
+			wg.Go(func() {
+				defer conn.Close()
+				conn.SetDeadline(time.Now().Add(harness.Patience))
+				io.WriteString(conn, text)
+				got, err := io.ReadAll(conn)
+				if errors.Is(err, os.ErrDeadlineExceeded) {
+					t.Errorf("still connected after %q", text)
+				}
+				wantText(t, string(got), want)
+			})
+		}
+	}
+	const head = "POST /authenticate HTTP/1.1\r\nHost: x\r\n"
+	stall(net.Dial("tcp", f.address))("", "")
+	stall(net.Dial("tcp", f.health))("", "")
+	stall(net.Dial("tcp", f.health))(head+"Content-Length: 9\r\n\r\n", "")
+	stall(tls.Dial("tcp", f.address, f.trust))(head, "")
+	stall(tls.Dial("tcp", f.address, f.trust))(head+"Content-Length: 9\r\n\r\n{", "5 seconds")
+	wg.Go(func() {
+		body, never := io.Pipe()
+		defer never.Close()
+		_, reply := f.read(f.client.Post("https://"+f.address+"/authenticate", "", body))
+		wantText(t, reply, "5 seconds")
+	})
+
+	f.aws.Inject(awstest.Fault{Latency: 5500 * time.Millisecond})
+	good := reviewOf(f.login(roles+"Admin", "al").Token())
+	for _, client := range []*http.Client{f.client, f.newClient(false)} {
+		wg.Go(func() {
+			if status, body := f.read(client.Post("https://"+f.address+"/authenticate", "", strings.NewReader(good))); status != 200 {
+				t.Errorf("a slow review got %d %s", status, body)
+			}
+		})
+	}
+	wg.Wait()
+	wantText(t, f.log(), `"level":"WARN","msg":"http: TLS handshake error`)
+}
+
+func TestJunkCannotLockOutTheAPIServer(t *testing.T) {
+	f := start(t, nil)
+	good := reviewOf(f.login(roles+"Admin", "al").Token())
+	login := func(client *http.Client) (reused bool) {
+		trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { reused = info.Reused }}
+		request, _ := http.NewRequestWithContext(httptrace.WithClientTrace(t.Context(), trace), "POST", "https://"+f.address+"/authenticate", strings.NewReader(good))
+		if status, body := f.read(client.Do(request)); status != 200 {
+			t.Fatalf("got %d %s", status, body)
+		}
+		return reused
+	}
+	login(f.client)
+
+	// Streams that send no body and read no reply, over ten connections.
+	ctx, cancel := context.WithCancel(t.Context())
+	var wg sync.WaitGroup
+	for range 10 {
+		junk := f.newClient(true)
+		junk.Transport.(*http.Transport).HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 1}
+		defer junk.CloseIdleConnections()
+		if response, err := junk.Head("https://" + f.address + "/healthz"); err == nil {
+			response.Body.Close()
+		}
+		for range 240 {
+			request, _ := http.NewRequestWithContext(ctx, "GET", "https://"+f.address+"/other", nil)
+			wg.Go(func() {
+				if response, err := junk.Do(request); err == nil {
+					<-ctx.Done()
+					response.Body.Close()
+				}
+			})
+		}
+	}
+	harness.Eventually(t, func() error {
+		if f.metric("connections_evicted_total") == 0 {
+			return errors.New("no connection was closed")
+		}
+		return nil
+	})
+	if !login(f.client) {
+		t.Error("the API server lost its connection")
+	}
+	login(f.newClient(false))
+	cancel()
+	wg.Wait()
+	wantText(t, f.log(), "too many connections")
+}
+
+func TestIdleConnectionsMakeWayForProbes(t *testing.T) {
+	f := start(t, nil)
+	for range 200 {
+		conn, err := net.Dial("tcp", f.health)
+		check(err)
+		defer conn.Close()
+	}
+	if status, body := f.read(f.client.Get("http://" + f.health + "/readyz")); status != 200 {
+		t.Errorf("got %d %s", status, body)
+	}
+	f.await("connections_evicted_total", 201-128)
+}
+
+func TestReviewsInFlightAreLimited(t *testing.T) {
+	f := start(t, nil)
+	f.aws.Setenv(t, f.aws.User("arn:aws:iam::111122223333:user/server").Env()...)
+	f.aws.AddInstances(awstest.Instance{ID: "i-00000001", PrivateDNSName: "n1"})
+	release := f.aws.Inject(awstest.Fault{Service: awstest.EC2, Stall: true})
+	body := reviewOf(f.login(roles+"Node", "i-00000001").Token())
+	var wg sync.WaitGroup
+	for i := range 8 {
+		client := f.newClient(true)
+		defer client.CloseIdleConnections()
+		f.read(client.Get("https://" + f.address + "/healthz"))
+		for range 128 {
+			wg.Go(func() {
+				if status, reply := f.read(client.Post("https://"+f.address+"/authenticate", "", strings.NewReader(body))); status != 200 {
+					t.Errorf("got %d %s", status, reply)
+				}
+			})
+		}
+		f.await("reviews_in_flight", float64(128*(i+1)))
+	}
+	status, reply := f.post(body)
+	wantText(t, fmt.Sprint(status, reply), "503", "1,024")
+	release()
+	wg.Wait()
+	f.await("reviews_in_flight", 0)
+}
