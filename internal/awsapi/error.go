@@ -72,7 +72,11 @@ func (e *Error) Error() string {
 	if e.Message != "" {
 		text += ": " + e.Message
 	}
-	if advice := e.advice(); advice != "" {
+	if e.Skew.Abs() > noticeableSkew {
+		text += "; " + clockAdvice(e.Skew)
+	}
+	// A smaller skew has been allowed for, so it is not the whole story.
+	if advice := e.advice(); advice != "" && !(e.blamesClock() && e.Skew.Abs() >= maxSkew) {
 		text += "; " + advice
 	}
 	return text
@@ -80,8 +84,6 @@ func (e *Error) Error() string {
 
 func (e *Error) advice() string {
 	switch {
-	case e.blamesClock():
-		return clockAdvice(e.Skew)
 	case e.throttled():
 		return "AWS is throttling this account; try again shortly"
 	case e.Status/100 == 3:

@@ -80,7 +80,7 @@ func (f *Files) addConfig(path, text string) {
 		case kind == "services":
 			return section(f.Services, name)
 		case header != "plugins" && header != "preview": // the CLI's own
-			f.note("%s:%d: a profile's header in this file is [profile NAME], so %q is ignored", path, line, "["+header+"]")
+			f.note("%s:%d: a profile's header in this file is [profile NAME], so %.80q is ignored", path, line, "["+header+"]")
 		}
 		return nil
 	})
@@ -102,7 +102,7 @@ func (f *Files) addCredentials(path, text string) {
 	profiles := map[string]Section{}
 	f.parse(path, text, func(header string, line int) Section {
 		if strings.HasPrefix(header, "profile ") {
-			f.note("%s:%d: a profile's header in this file is [NAME], so %q is ignored", path, line, "["+header+"]")
+			f.note("%s:%d: a profile's header in this file is [NAME], so %.80q is ignored", path, line, "["+header+"]")
 			return nil
 		}
 		return section(profiles, header)

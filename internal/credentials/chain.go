@@ -15,6 +15,9 @@ import (
 	"github.com/awsiamauthenticator/aws-iam-authenticator/sigv4"
 )
 
+// maxChain is far more profiles than anyone chains.
+const maxChain = 32
+
 // A profile is a section of the shared files, with its name.
 type profile struct {
 	name string
@@ -59,19 +62,23 @@ func (s *Session) chooseSource() (*hop, error) {
 // fromProfile builds the chain that ends at p. The profiles in via led here,
 // each by its source_profile.
 func (s *Session) fromProfile(p profile, via []string) (*hop, error) {
-	if err := p.check(); err != nil {
+	hasKeys := p.Get("aws_access_key_id") != ""
+	endsChain := hasKeys && len(via) > 0 // a source's keys beat all else in it
+	if err := p.check(endsChain); err != nil {
 		return nil, err
+	}
+	if len(via) >= maxChain {
+		return nil, fmt.Errorf("the source_profile chain of %q is over the limit of %d profiles", via[0], maxChain)
 	}
 	// A profile met again, as when it is its own source, gives only its own
 	// credentials: its role is assumed further out.
 	again := slices.Contains(via, p.name)
-	hasKeys := p.Get("aws_access_key_id") != ""
 	chain := append(slices.Clip(via), p.name)
 
 	var base *hop
 	var err error
 	switch source := p.Get("source_profile"); {
-	case source != "" && !again && (!hasKeys || len(via) == 0):
+	case source != "" && !again && !endsChain:
 		if s.files.Profiles[source] == nil {
 			return nil, fmt.Errorf("the source_profile of %s: %w", p, s.missingProfile(source))
 		}
@@ -110,15 +117,17 @@ func (s *Session) fromProfile(p profile, via []string) (*hop, error) {
 		mfaSerial: p.Get("mfa_serial"), profile: p,
 	}
 	if text := p.Get("duration_seconds"); text != "" {
-		if r.seconds, err = strconv.Atoi(text); err != nil {
-			return nil, fmt.Errorf("duration_seconds in %s is %q; set it to a whole number, such as 3600", p, text)
+		// The SDK takes 3600.0, and passes over what is no number.
+		whole, _, _ := strings.Cut(text, ".")
+		if r.seconds, err = strconv.Atoi(whole); err != nil {
+			s.log.Warn("ignoring duration_seconds; set it to a whole number, such as 3600", "profile", p.name, "value", text)
 		}
 	}
 	return s.assumeRole(base, r), nil
 }
 
 // check refuses settings that are incomplete or contradict each other.
-func (p profile) check() error {
+func (p profile) check(endsChain bool) error {
 	if (p.Get("aws_access_key_id") == "") != (p.Get("aws_secret_access_key") == "") {
 		return fmt.Errorf("%s has only one of aws_access_key_id and aws_secret_access_key; set both", p)
 	}
@@ -131,7 +140,7 @@ func (p profile) check() error {
 			return fmt.Errorf("%s has %s but no role_arn; add the role to assume", p, key)
 		}
 	}
-	if len(set) > 1 {
+	if len(set) > 1 && !endsChain {
 		return fmt.Errorf("%s has %s; keep only one", p, strings.Join(set, " and "))
 	}
 	return nil

@@ -9,16 +9,13 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
-	"sync"
+	"sync/atomic"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/awsapi"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/partition"
 )
 
-const (
-	defaultRegion = "us-east-1"
-	globalRegion  = "aws-global" // stands for sts.amazonaws.com
-)
+const defaultRegion = "us-east-1"
 
 type endpointSettings struct {
 	region          string // "" if none is configured
@@ -105,7 +102,8 @@ func (s *Session) client(service, region string) (*awsapi.Client, error) {
 	if strings.Trim(strings.ToLower(region), "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {
 		return nil, fmt.Errorf("%q is not the name of an AWS region; use one such as eu-west-1", region)
 	}
-	endpoint := "https://" + s.host(service, region)
+	host, signingRegion := s.host(service, region)
+	endpoint := "https://" + host
 	if override := s.override(service); override != "" {
 		u, err := url.Parse(override)
 		if err != nil || !isHTTP(u) || u.User != nil || strings.ContainsAny(override, "?#") {
@@ -116,22 +114,21 @@ func (s *Session) client(service, region string) (*awsapi.Client, error) {
 		}
 		endpoint = strings.TrimSuffix(u.String(), "/")
 	}
-	if region == globalRegion {
-		region = defaultRegion
-	}
 	return &awsapi.Client{
-		Service: service, Region: region, Endpoint: endpoint,
+		Service: service, Region: signingRegion, Endpoint: endpoint,
 		MaxAttempts: s.endpoints.maxAttempts, Transport: s.transport, Logger: s.log,
 	}, nil
 }
 
-func (s *Session) host(service, region string) string {
-	fips, dualStack := s.endpoints.fips, s.endpoints.dualStack
-	if region == globalRegion {
-		if service == "sts" && !fips && !dualStack {
-			return "sts.amazonaws.com"
+// host also gives the region to sign for, as the SDK takes some names that are
+// not regions: aws-global, and those marked as in us-east-1-fips.
+func (s *Session) host(service, name string) (host, region string) {
+	region = strings.TrimSuffix(strings.TrimPrefix(name, "fips-"), "-fips")
+	fips, dualStack := s.endpoints.fips || region != name, s.endpoints.dualStack
+	if region == "aws-global" {
+		if region = defaultRegion; service == "sts" && !fips && !dualStack {
+			return "sts.amazonaws.com", region
 		}
-		region = defaultRegion
 	}
 	p := partition.ForRegion(region)
 	switch service {
@@ -140,18 +137,12 @@ func (s *Session) host(service, region string) string {
 	case "sso_oidc":
 		service = "oidc"
 	case "signin":
-		switch p.ID {
-		case "aws":
-			return region + ".signin.aws.amazon.com"
-		case "aws-cn":
-			return region + ".signin.amazonaws.cn"
-		case "aws-us-gov":
-			return region + ".signin.amazonaws-us-gov.com"
-		case "aws-eusc":
-			return region + ".signin.amazonaws-eusc.eu"
+		domains := map[string]string{"aws": "aws.amazon.com", "aws-cn": "amazonaws.cn", "aws-us-gov": "amazonaws-us-gov.com", "aws-eusc": "amazonaws-eusc.eu"}
+		if domain := domains[p.ID]; domain != "" {
+			return region + ".signin." + domain, region
 		}
 	}
-	return p.Host(service, region, fips, dualStack)
+	return p.Host(service, region, fips, dualStack), region
 }
 
 // override returns the endpoint URL that is configured for a service, or "".
@@ -168,7 +159,8 @@ func (s *Session) override(service string) string {
 // endpointKey digests what decides a service's endpoint, without discovering
 // a region: a warm cache must need no network.
 func (s *Session) endpointKey(service, region string) string {
-	return digest(region, s.override(service), s.host(service, region))
+	host, _ := s.host(service, region)
+	return digest(host, s.override(service))
 }
 
 func isHTTP(u *url.URL) bool {
@@ -177,46 +169,25 @@ func isHTTP(u *url.URL) bool {
 
 // Close drops the idle connections of the transport that the session made.
 func (s *Session) Close() {
-	if t, ok := s.transport.(*lazyTransport); ok {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if t.secure != nil {
-			t.secure.CloseIdleConnections()
-		}
+	if t, ok := s.transport.(*lazyTransport); ok && t.made.Load() != nil {
+		t.made.Load().CloseIdleConnections()
 	}
 }
 
-// A lazyTransport reads its CA bundle only when it first needs TLS. That takes
+// A lazyTransport reads its CA bundle at the first request, because that takes
 // longer than all the rest of making a token.
 type lazyTransport struct {
 	caBundle string
-
-	mu     sync.Mutex
-	secure *http.Transport
+	made     atomic.Pointer[http.Transport]
 }
 
 func (t *lazyTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	transport, err := t.forScheme(req.URL.Scheme)
-	if err != nil {
-		return nil, err
-	}
-	return transport.RoundTrip(req)
-}
-
-func (t *lazyTransport) forScheme(scheme string) (*http.Transport, error) {
-	if scheme == "http" {
-		// The few calls to metadata and container endpoints share nothing.
-		plain, err := awsapi.NewTransport("")
-		if err == nil {
-			plain.DisableKeepAlives = true
+	if t.made.Load() == nil {
+		transport, err := awsapi.NewTransport(t.caBundle)
+		if err != nil {
+			return nil, err
 		}
-		return plain, err
+		t.made.CompareAndSwap(nil, transport)
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	var err error
-	if t.secure == nil {
-		t.secure, err = awsapi.NewTransport(t.caBundle)
-	}
-	return t.secure, err
+	return t.made.Load().RoundTrip(req)
 }

@@ -69,6 +69,8 @@ func TestEndpoints(t *testing.T) {
 		{"sts", "region = eu-west-3", "AWS_DEFAULT_REGION=eu-west-2 AWS_REGION=eu-west-1", "eu-west-1 sts.eu-west-1.amazonaws.com"},
 		{"sts", "", "", "us-east-1 sts.us-east-1.amazonaws.com"},
 		{"sts", "region = aws-global", "", "us-east-1 sts.amazonaws.com"},
+		{"sts", "region = us-west-2-fips", "", "us-west-2 sts-fips.us-west-2.amazonaws.com"},
+		{"ec2", "region = fips-us-east-2", "", "us-east-2 ec2-fips.us-east-2.amazonaws.com"},
 		{"sts", "region = xx-new-1", "", "xx-new-1 sts.xx-new-1.amazonaws.com"},
 		{"sts", "sts_regional_endpoints = legacy", "AWS_STS_REGIONAL_ENDPOINTS=legacy", "us-east-1 sts.us-east-1.amazonaws.com"},
 		{"sts", "use_fips_endpoint = true", "", "us-east-1 sts-fips.us-east-1.amazonaws.com"},

@@ -45,7 +45,8 @@ func cachedRole(name string) []string { return []string{"--cache", "--role", Rol
 func TestWarmCacheNeedsNoNetwork(t *testing.T) {
 	for _, s := range Setups() {
 		for _, region := range []string{Region, ""} {
-			// Where a process sees the variables of the CA roots, they are part of the key.
+			// forbidRoots sets a variable that is part of a process's key. Set-ups
+			// that the CLI reads differently add no source.
 			if s.Want == Fails || s.CLI != "" || strings.Contains(s.Name, "process") {
 				continue
 			}

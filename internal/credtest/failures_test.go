@@ -3,6 +3,7 @@
 package credtest
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -70,10 +71,16 @@ func TestFailures(t *testing.T) {
 		{"missing source", config(roleLine, "source_profile = gone"), `source_profile of profile "default"|no profile "gone"`},
 		{"empty source", config(roleLine, "source_profile = base", "[profile base]"), `profile "base"|has no credentials|aws configure --profile base`},
 		{"loop", config(roleLine, "source_profile = b", "[profile b]", roleLine, "source_profile = c", "[profile c]", roleLine, "source_profile = b"), "loop, default -> b -> c -> b"},
+		{"endless chain", func(m *Machine) {
+			lines := []string{"[default]"}
+			for i := range 40 {
+				lines = append(lines, roleLine, fmt.Sprint("source_profile = p", i), fmt.Sprintf("[profile p%d]", i))
+			}
+			m.Config(lines...)
+		}, "limit of 32 profiles"},
 		{"unknown credential_source", config(roleLine, "credential_source = Ec2"), `"Ec2"|Ec2InstanceMetadata`},
 		{"no environment", config(roleLine, "credential_source = Environment"), "Environment|AWS_ACCESS_KEY_ID"},
 		{"no container", config(roleLine, "credential_source = EcsContainer"), "EcsContainer|AWS_CONTAINER_CREDENTIALS_FULL_URI"},
-		{"duration", config(roleLine, "duration_seconds = 1h"), `duration_seconds|"1h"`},
 		{"denied", func(m *Machine) { m.Config("[default]", m.Keys("base"), m.Role("admin", UserARN("other"))) },
 			UserARN("base") + " is not authorized|" + RoleARN("admin") + `|keys in profile "default"|trust policy`},
 		{"wrong secret", func(m *Machine) { m.Config("[default]", m.Keys("base")+"x", m.Role("admin")) }, "SignatureDoesNotMatch|check the secret access key"},
@@ -83,6 +90,10 @@ func TestFailures(t *testing.T) {
 			m.Set("DEFAULT_ROLE=" + RoleARN("admin"))
 		}, "keys in the environment|ExpiredToken|get new ones"},
 		{"clock behind", role(awstest.Fault{Skew: 40 * time.Minute}), "clock is 40 minutes behind"},
+		{"clock a little off, and a wrong secret", func(m *Machine) {
+			m.Config("[default]", m.Keys("base")+"x", m.Role("admin"))
+			m.Inject(awstest.Fault{Skew: 6 * time.Minute})
+		}, "clock is 6 minutes behind|check the secret access key"},
 		{"clock ahead", role(awstest.Fault{Skew: -2 * time.Hour}), "clock is 120 minutes ahead"},
 		{"STS is down", role(awstest.Fault{Status: 503, Code: "ServiceUnavailable", Message: awstest.Secret}), "sts.eu-west-1.amazonaws.com answered 503|request ID"},
 		{"throttled", func(m *Machine) { role(awstest.Fault{Throttle: true})(m); m.Set("AWS_MAX_ATTEMPTS=1") }, "Throttling|try again"},

@@ -158,6 +158,10 @@ func roleSetups() []Setup {
 		{Name: "a source with keys and a role", Want: "outer", CLI: Fails, Difference: "the CLI skips the role of a source that has keys", Prepare: func(m *Machine) {
 			m.Config("[default]", "source_profile = inner", m.Role("outer", RoleARN("inner")), "[profile inner]", m.Keys("base"), m.Role("inner", base))
 		}},
+		{Name: "a source with keys and other sources", Want: "admin", Prepare: func(m *Machine) {
+			m.Config("[default]", "source_profile = base", m.Role("admin"),
+				"[profile base]", m.Keys("base"), m.Role("inner"), "credential_source = Environment", "credential_process = false")
+		}},
 		{Name: "a loop", Want: Fails, Prepare: func(m *Machine) {
 			m.Config("[default]", "source_profile = b", m.Role("a"), "[profile b]", "source_profile = default", m.Role("b"))
 		}},

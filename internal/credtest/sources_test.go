@@ -101,6 +101,8 @@ func TestAssumeRoleParameters(t *testing.T) {
 		{"forwarded session name", session, append(role, "--forward-session-name"), "RoleSessionName", "jo@example.com"},
 		{"no session name to forward", user, append(role, "--forward-session-name"), "RoleSessionName", "aws-go-sdk-"},
 		{"duration is not rounded", profile("duration_seconds = 930"), nil, "DurationSeconds", "930"},
+		{"duration with a point", profile("duration_seconds = 3600.0"), nil, "DurationSeconds", "3600"},
+		{"duration that is no number", profile("duration_seconds = 1h"), nil, "DurationSeconds", "900"},
 		{"duration below the least", profile("duration_seconds = 60"), nil, "DurationSeconds", "900"},
 		{"role_session_name", profile("role_session_name = ci"), []string{"-s", "unused"}, "RoleSessionName", "ci"},
 		{"DEFAULT_ROLE", func(m *Machine) { user(m); m.Set("DEFAULT_ROLE=" + RoleARN("admin")) }, nil, "RoleArn", RoleARN("admin")},
