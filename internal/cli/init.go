@@ -22,8 +22,14 @@ var initCommand = command{
 		f.String(&s.Address, "address", "", "the `IP` that the server listens on")
 		f.String(&s.StateDir, "state-dir", "", "the `DIR` for the certificate and key; without this flag or the next, all goes to the current directory")
 		f.String(&s.GenerateKubeconfig, "generate-kubeconfig", "", "the `FILE` for the webhook kubeconfig")
+		var owner string
+		f.String(&owner, "owner", "", "as root, give the state directory, certificate and key to the user with this `UID`")
 		return func(context.Context) error {
-			return a.initState(a.config.Gates.On(config.ConfiguredInitDirectories) || f.Given("state-dir") || f.Given("generate-kubeconfig"))
+			inPlace := a.config.Gates.On(config.ConfiguredInitDirectories) || f.Given("state-dir") || f.Given("generate-kubeconfig")
+			if f.Given("owner") {
+				return a.initStateFor(owner, inPlace)
+			}
+			return a.initState(inPlace)
 		}
 	},
 }
