@@ -116,8 +116,11 @@ func (k *kubeconfig) merge(path string) error {
 		return nil
 	}
 	root := docs[0]
-	if root.Kind != yaml.Mapping || cmp.Or(root.Get("kind").Text(), "Config") != "Config" {
+	if root.Kind != yaml.Mapping {
 		return fmt.Errorf("%s is not a kubeconfig, which has clusters, users and contexts", path)
+	}
+	if kind := root.Get("kind"); kind != nil && kind.Value != "Config" {
+		return fmt.Errorf(`%s:%d: the kind is %.40q, but a kubeconfig's is "Config"`, path, kind.Line, kind.Value)
 	}
 	k.currentContext = cmp.Or(k.currentContext, root.Get("current-context").Text())
 	seen := map[entryKey]bool{}

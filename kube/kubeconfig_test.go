@@ -85,7 +85,7 @@ func TestKubeconfigRefusals(t *testing.T) {
 	for _, tc := range []struct{ text, want string }{
 		{"", "has no current-context"},
 		{"just s3cret", "is not a kubeconfig"},
-		{"kind: ConfigMap", "is not a kubeconfig"},
+		{"kind: ConfigMap", `config:1: the kind is "ConfigMap"`},
 		{"a: 1\ntoken: 's3cret", "config: line 2:"},
 		{"users: {name: u}", "users on line 1 must be a list"},
 		{plain + "- name: u\n", `config:11: user "u" is defined twice`},
