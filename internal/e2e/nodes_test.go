@@ -50,6 +50,7 @@ func TestNodeLoginWithMoto(t *testing.T) {
 
 func TestCrowdOfNodes(t *testing.T) {
 	const nodes, together, maxCalls = 5000, 500, 130
+	const qps, burst = 15, 5 // the defaults
 	known := func(i int) bool { return i%100 != 37 }
 	aws := awstest.Start(t)
 	aws.Record(false)
@@ -83,10 +84,11 @@ func TestCrowdOfNodes(t *testing.T) {
 		}
 		wg.Wait()
 	}
-	calls := aws.Calls("DescribeInstances")
-	t.Logf("%d nodes took %v and %d EC2 calls", nodes, time.Since(start).Round(time.Millisecond), calls)
-	if calls > maxCalls {
-		t.Errorf("%d EC2 calls, want at most %d", calls, maxCalls)
+	calls, took := aws.Calls("DescribeInstances"), time.Since(start)
+	t.Logf("%d nodes took %v and %d EC2 calls", nodes, took.Round(time.Millisecond), calls)
+	// A machine that needs over 8 s spreads the crowd out, and then only the rate limit holds.
+	if limit := max(maxCalls, burst+int(qps*took.Seconds())); calls > limit {
+		t.Errorf("%d EC2 calls, want at most %d", calls, limit)
 	}
 	metrics, err := s.Metrics()
 	must(t, err)
