@@ -160,7 +160,7 @@ func roleSetups() []Setup {
 		}},
 		{Name: "a source with keys and other sources", Want: "admin", Prepare: func(m *Machine) {
 			m.Config("[default]", "source_profile = base", m.Role("admin"),
-				"[profile base]", m.Keys("base"), m.Role("inner"), "credential_source = Environment", "credential_process = false")
+				"[profile base]", m.Keys("base"), m.Role("inner"), "credential_source = Environment", "source_profile = gone")
 		}},
 		{Name: "a loop", Want: Fails, Prepare: func(m *Machine) {
 			m.Config("[default]", "source_profile = b", m.Role("a"), "[profile b]", "source_profile = default", m.Role("b"))
