@@ -12,12 +12,16 @@ import (
 	"time"
 )
 
-// Load counts each connection once, or each of its requests if it has several.
+// Load stands for memory. A connection counts once, or as the sum of its
+// requests if that is more.
 const (
-	maxWebhookLoad = 2 * maxReviews
+	maxWebhookLoad = maxReviews + 512
 	maxHealthLoad  = 128
 	maxKnown       = 16  // several kube-apiservers, with a few connections each
 	maxStreams     = 250 // on one HTTP/2 connection
+
+	usualBodySize = 20 << 10 // a TokenReview with the largest token
+	largeWeight   = 4        // of a request whose body may be larger
 )
 
 // A gate bounds what clients can tie up by opening connections and requests and
@@ -43,7 +47,7 @@ type client struct {
 	gate     *gate
 	conn     net.Conn
 	place    *list.Element // among the strangers; nil once known or closed
-	requests int
+	requests int           // by weight
 	known    bool
 }
 
@@ -80,12 +84,15 @@ func (g *gate) changed(conn net.Conn, state http.ConnState) {
 }
 
 func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	c := clientOf(r)
-	if !g.count(c, +1) {
+	c, weight := clientOf(r), 1
+	if r.ContentLength < 0 || r.ContentLength > usualBodySize {
+		weight = largeWeight
+	}
+	if !g.count(c, weight) {
 		g.next(w, r)
 		return
 	}
-	defer g.count(c, -1)
+	defer g.count(c, -weight)
 	g.next(w, r)
 	if r.ProtoMajor == 2 {
 		// A stream whose reply is not being read must go on counting.

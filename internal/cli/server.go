@@ -2,10 +2,13 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strconv"
 	"syscall"
 
@@ -71,6 +74,9 @@ func (a *app) serve(ctx context.Context) error {
 		a.log.Info("answering health checks on " + health.Addr().String())
 	}
 
+	if _, err := os.Stat(filepath.Join(s.StateDir, state.CertFile)); s.KubeconfigPregenerated && errors.Is(err, fs.ErrNotExist) {
+		a.log.Warn("the pregenerated kubeconfig will not trust a new certificate; put the pair that init made in the state directory", "stateDir", s.StateDir)
+	}
 	cert, err := state.Certificate(s.StateDir, s.Hostname, s.Address, a.log)
 	if err != nil {
 		return err

@@ -72,6 +72,9 @@ func TestServerLogsInAndKeepsItsState(t *testing.T) {
 	if _, err := os.Stat(second.Kubeconfig); err == nil || fileText(t, second.StateDir, "cert.pem") != cert {
 		t.Error("the second start wrote a kubeconfig or a certificate")
 	}
+
+	options.Dir = t.TempDir() // as if the state directory had not been mounted
+	expect(t, harness.Result{Stderr: harness.Serve(t, options).Log()}, 0, "will not trust a new certificate")
 }
 
 func TestServerUsesAnRSAPair(t *testing.T) {
