@@ -96,6 +96,7 @@ func (p *hostPool) newTransport() http.RoundTripper {
 	t := p.template.Clone()
 	t.MaxConnsPerHost, t.MaxIdleConnsPerHost = maxConnsPerHost, maxConnsPerHost
 	t.DisableCompression = true
+	t.WriteBufferSize, t.ReadBufferSize = 2<<10, 1<<10 // a usual request and reply; each connection keeps both
 	return t
 }
 
