@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"path/filepath"
 	"strconv"
 	"syscall"
@@ -59,6 +60,8 @@ func (a *app) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// Otherwise the heap would grow to twice what parsing the rules needed.
+	debug.FreeOSMemory()
 
 	secure, err := net.Listen("tcp", net.JoinHostPort(s.Address, strconv.Itoa(s.Port)))
 	if err != nil {
