@@ -3,19 +3,48 @@ MODULE := github.com/awsiamauthenticator/aws-iam-authenticator
 BINARY := bin/aws-iam-authenticator$(shell go env GOEXE)
 TOOLS := $(CURDIR)/.tools
 
-VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --always --dirty 2>/dev/null)),unversioned)
+# A source archive has no git history, and brings these three in a file.
+-include .release
+VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --always --abbrev=12 --dirty 2>/dev/null)),unversioned)
 COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
-DATE ?= $(shell TZ=UTC0 git log -1 --format=%cd --date=format-local:%Y-%m-%dT%H:%M:%SZ 2>/dev/null)
+DATE ?= $(shell TZ=UTC0 git log -1 --no-show-signature --format=%cd --date=format-local:%Y-%m-%dT%H:%M:%SZ 2>/dev/null)
 STAMP := $(foreach v,Version=$(VERSION) Commit=$(COMMIT) Date=$(DATE),-X $(MODULE)/internal/buildinfo.$(v))
 
-.PHONY: build install demo test race e2e lint clean
+# FIPS=1 links this frozen version of Go's cryptographic module, and turns FIPS 140 mode on.
+FIPS_MODULE ?= v1.0.0
+$(if $(filter-out 0 1,$(FIPS)),$(error FIPS is "$(FIPS)"; write FIPS=1 or FIPS=0))
+FIPS140 := $(if $(filter 1,$(FIPS)),$(FIPS_MODULE))
+BUILD := CGO_ENABLED=0 $(FIPS140:%=GOFIPS140=%) go build -trimpath -buildvcs=false -ldflags '-s -w -buildid= $(STAMP)'
+
+.PHONY: build install image release demo test race e2e bench lint clean
 
 build:
-	CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags '-s -w -buildid= $(STAMP)' -o $(BINARY) .
+	$(BUILD) -o $(BINARY) .
 
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin'
 	install -m 0755 $(BINARY) '$(DESTDIR)$(PREFIX)/bin/'
+
+IMAGE ?= localhost/aws-iam-authenticator:dev
+IMAGE_USER ?= 65532
+ARCH ?= $(shell go env GOARCH)
+# Where Debian, Red Hat, SUSE and macOS keep their roots.
+CA_BUNDLE ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/ca-bundle.pem /etc/ssl/cert.pem))
+# A client can be installed with no engine behind it, so each is tried.
+ENGINE ?= $(shell for e in docker podman buildah; do $$e images >/dev/null 2>&1 && echo $$e && break; done)
+image:
+	$(eval ENGINE := $(ENGINE))
+	@[ -n '$(ENGINE)' ] || { echo 'none of docker, podman and buildah works here; install or start one' >&2; exit 1; }
+	@grep -qs 'BEGIN CERTIFICATE' '$(CA_BUNDLE)' || { echo 'no CA roots in "$(CA_BUNDLE)"; name a PEM file with CA_BUNDLE=' >&2; exit 1; }
+	GOOS=linux GOARCH=$(ARCH) $(BUILD) -o bin/image/aws-iam-authenticator .
+	chmod 0755 bin/image/aws-iam-authenticator
+	install -m 0644 '$(CA_BUNDLE)' bin/image/ca-certificates.crt
+	$(ENGINE) build $(if $(filter %podman %buildah,$(ENGINE)),--timestamp 0) --platform linux/$(ARCH) --build-arg IMAGE_USER=$(IMAGE_USER) -t '$(IMAGE)' .
+
+PLATFORMS ?= linux/amd64 linux/arm64 linux/ppc64le linux/s390x darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+release:
+	$(if $(filter %-dirty,$(VERSION)),@echo 'the release holds the last commit and leaves out uncommitted changes' >&2)
+	go run ./internal/release -version '$(VERSION:%-dirty=%)' -commit '$(COMMIT)' -date '$(DATE)' -fips '$(FIPS140)' $(PLATFORMS)
 
 demo:
 	@go run ./internal/demo
@@ -33,6 +62,15 @@ e2e:
 		echo "$$p is missing: installing the test programs into .tools with micromamba"; \
 		micromamba create -y -q -p '$(TOOLS)' -c conda-forge kubernetes-server=1.34 kubernetes-client=1.34 etcd awscli=2 moto; exit; }; done
 	PATH="$(TOOLS)/bin:$$PATH" go test -tags e2e -count=1 -timeout 40m $(E2EFLAGS) ./internal/e2e
+
+# PEER is the original's stripped binary. BENCHFLAGS='-rows reviews -rounds 3' repeats a part.
+bench: build
+	@BINARY=$(BINARY) go run ./internal/bench -peer '$(PEER)' $(BENCHFLAGS)
+
+FUZZTIME ?= 10m
+fuzz:
+	@grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' . | sed 's|/[^/]*:func | |' | while read -r dir target; do \
+		echo "$$dir $$target"; go test $$dir -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) || exit; done
 
 STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
 lint:
