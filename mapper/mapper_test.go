@@ -67,6 +67,8 @@ func TestRules(t *testing.T) {
 	}{
 		{"any case", `mapRoles: [{RoleARN: ARN:AWS:IAM::111122223333:ROLE/DEV, UserName: u}]`, dev, "u"},
 		{"only ASCII case", `mapRoles: [{rolearn: "$role/\u212Aube", username: u}]`, session("kube", "s"), unmapped},
+		{"braces for empty lists", `mapUsers: {}, mapAccounts: {}, mapRoles: [{rolearn: $role/Dev, username: u, groups: {}}]`, dev, "u"},
+		{"session left out", `mapRoles: [{rolearn: "arn:aws:sts::111122223333:assumed-role/Dev/", username: u}]`, dev, unmapped},
 		{"never trimmed", `mapRoles: [{rolearn: "$role/Dev ", username: u}]`, dev, unmapped},
 		{"last duplicate", `mapRoles: [{rolearn: $role/Dev, username: a}, {rolearn: $role/dev, username: b}]`, dev, "b"},
 		{"roles before users", `mapUsers: [{userarn: $role/Dev, username: b}], mapRoles: [{rolearn: $role/Dev, username: a}]`, dev, "a"},
@@ -130,7 +132,7 @@ func TestStartUpErrors(t *testing.T) {
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	for want, cfg := range map[string]mapper.Config{
 		`unknown backend "crd"`:       {Backends: []string{"crd"}},
-		"MountedFile is repeated":     {Backends: []string{"File", "MountedFile"}},
+		"MountedFile is repeated":     {Backends: []string{"MountedFile", "MountedFile"}},
 		"DynamicFile has no file":     {Backends: []string{"DynamicFile"}},
 		"is not among the backends":   {DynamicFile: "rules.json"},
 		"backend CRD: ":               {Backends: []string{"CRD"}},
@@ -140,6 +142,9 @@ func TestStartUpErrors(t *testing.T) {
 		if _, err := mapper.New(cfg); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
+	}
+	if m, err := mapper.New(mapper.Config{Backends: []string{"File", "MountedFile"}}); err != nil || len(m.Status()) != 1 {
+		t.Errorf("a backend under both its names: %v", err)
 	}
 	unused := mapper.Config{ConfigText: invalid, Backends: []string{"DynamicFile"}, DynamicFile: filepath.Join(t.TempDir(), "missing")}
 	if _, err := mapper.New(unused); err != nil {

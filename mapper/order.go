@@ -24,14 +24,19 @@ func (r *reader) configuredOrder() []string {
 // order checks a list of backends, and gives their names of today.
 func (r *reader) order(at *yaml.Node, written []string) []string {
 	var order []string
-	for _, w := range written {
+	for i, w := range written {
 		name, err := document.Backend(w)
 		switch {
 		case err != nil:
 			r.Report(at, document.Error, "%v", err)
 			continue
 		case slices.Contains(order, name):
-			r.Report(at, document.Error, "the backend %s is repeated; name it once", name)
+			// The original objects only to one spelling twice, and not in the mode file.
+			severity := document.Warning
+			if at == nil && slices.Contains(written[:i], w) {
+				severity = document.Error
+			}
+			r.Report(at, severity, "the backend %s is repeated; name it once", name)
 			continue
 		case name == DynamicFile && r.cfg.DynamicFile == "":
 			r.Report(at, document.Error, "the backend DynamicFile has no file; set server.dynamicfilepath")

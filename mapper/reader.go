@@ -51,7 +51,7 @@ func (r *reader) listText(l list, text string, parse func() ([]*yaml.Node, error
 		return true
 	}
 	root, ok := r.First(parse())
-	if !ok || document.Absent(root) || root.Kind == yaml.Scalar && root.Value == "" {
+	if !ok || document.Absent(root) || root.Value == "" && len(root.Items) == 0 {
 		return ok
 	}
 	errorsBefore, rulesBefore := r.Errors, len(r.rules)

@@ -55,8 +55,10 @@ func Parse(s string) (ARN, error) {
 	}
 	if a.Kind == AssumedRole {
 		i := strings.LastIndexByte(rest, '/')
-		if i < 0 || i == len(rest)-1 {
+		if i < 0 {
 			return ARN{}, errors.New("an assumed-role ARN ends in ROLE/SESSION")
+		} else if i == len(rest)-1 {
+			return ARN{}, ErrNoName
 		}
 		rest, a.Session = rest[:i], rest[i+1:]
 	}

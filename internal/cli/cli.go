@@ -158,6 +158,13 @@ func (a *app) configure(f *flags) error {
 			return fmt.Errorf("cannot read the config file: %w", err)
 		}
 		a.problems = c.Read(c.Path, text)
+		// The original starts whatever level the file names.
+		if line := c.Line("log-verbosity"); line != 0 {
+			if _, err := newLogger(io.Discard, "text", c.LogVerbosity); err != nil {
+				a.problems = append(a.problems, document.Problem{File: c.Path, Line: line, Severity: document.Warning, Message: err.Error()})
+				c.LogVerbosity = config.Default().LogVerbosity
+			}
+		}
 	}
 	c.ReadEnv()
 	f.reapply()

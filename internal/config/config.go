@@ -4,9 +4,9 @@ package config
 
 import (
 	"cmp"
+	"math"
 	"os"
 	"strconv"
-	"strings"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/arn"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
@@ -185,9 +185,10 @@ func (r *reader) number(key string, to *int) {
 	if text == "" {
 		return
 	}
-	// Generators write 15 as 15.0.
-	if n, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 0, 0); err == nil {
+	if n, err := strconv.ParseInt(text, 0, 0); err == nil {
 		*to = int(n)
+	} else if f, err := strconv.ParseFloat(text, 64); err == nil && math.Abs(f) <= math.MaxInt32 {
+		*to = int(f) // generators write 15 as 15.0, and the original drops any fraction
 	} else {
 		r.Report(r.values[key], document.Warning, "%s: %q is ignored and %d applies; write a whole number", key, text, *to)
 	}

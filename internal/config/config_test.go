@@ -62,6 +62,7 @@ func TestSpellings(t *testing.T) {
 	want, _ := read("clusterID: \"012\"\ncache: true\nserver:\n  port: 1234\n  backendMode: [CRD, File]\n")
 	for _, text := range []string{
 		`{"clusterid": "012", "CACHE": "1", "Server": {"PORT": "1234", "backendmode": "CRD,File"}}`,
+		"clusterID: 012\ncache: true\nserver: {port: 1.2345e3, backendMode: [CRD, File], reservedPrefixConfig: {}}\n",
 		"clusterID: 012\ncache: T\nserver.port: 1234.0\nserver.backendMode: CRD File\nserver:\n",
 		"clusterID: 012\ncache: true\nregion: ~\nserver:\n  port: 1234\n  address:\n  hostname: ''\n  mapRoles:\n  backendMode: CRD, File\n",
 	} {

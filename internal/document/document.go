@@ -144,9 +144,10 @@ func SameKey(known, written string) bool {
 	return len(known) == len(written) && strings.EqualFold(known, written)
 }
 
-// Items gives the items of a list that are not null. A lone item serves as a list.
+// Items gives the items of a list that are not null. A lone item serves as a
+// list, and {}, which Helm charts write for anything empty, as an empty one.
 func Items(n *yaml.Node) []*yaml.Node {
-	if Absent(n) {
+	if Absent(n) || n.Kind == yaml.Mapping && len(n.Items) == 0 {
 		return nil
 	}
 	if n.Kind != yaml.Sequence {

@@ -14,3 +14,4 @@ server:
     - {backendmode: Dynamic, usernamePrefixReserveList: ["system:"]}
     - {backendmode: CRD, usernamePrefixReserveList: ["system:"]}
     - {backendmode: CRD, usernamePrefixReserveList: ["eks:"]}
+log-verbosity: loud
