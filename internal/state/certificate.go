@@ -131,11 +131,11 @@ func install(dir string) error {
 	staging := filepath.Join(dir, stagingDir)
 	newCert, newKey, err := readPair(staging)
 	if err == nil {
-		oldCert, oldKey, _ := readPair(dir)
-		fits := func(name string, old, staged []byte) bool {
-			return bytes.Equal(old, staged) || missing(filepath.Join(dir, name))
+		fits := func(name string, staged []byte) bool {
+			old, err := safefile.Read(filepath.Join(dir, name)) // one look, since another run may be writing it
+			return errors.Is(err, fs.ErrNotExist) || bytes.Equal(old, staged)
 		}
-		if fits(CertFile, oldCert, newCert) && fits(KeyFile, oldKey, newKey) {
+		if fits(CertFile, newCert) && fits(KeyFile, newKey) {
 			if err := writeMissing(dir, newCert, newKey); err != nil {
 				return err
 			}
