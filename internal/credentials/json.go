@@ -2,18 +2,16 @@ package credentials
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/awsapi"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/sigv4"
 )
 
@@ -55,10 +53,7 @@ type jsonKeys struct {
 }
 
 func (k jsonKeys) until(end time.Time) sigv4.Credentials {
-	if k.SessionToken == "" {
-		k.SessionToken = k.Token
-	}
-	return sigv4.Credentials{AccessKeyID: k.AccessKeyID, SecretAccessKey: k.SecretAccessKey, SessionToken: k.SessionToken, Expires: end}
+	return sigv4.Credentials{AccessKeyID: k.AccessKeyID, SecretAccessKey: k.SecretAccessKey, SessionToken: cmp.Or(k.SessionToken, k.Token), Expires: end}
 }
 
 // callJSON makes a call whose reply, and whose body if any, are JSON.
@@ -73,53 +68,4 @@ func callJSON(ctx context.Context, c *awsapi.Client, r awsapi.Request, body map[
 		return err
 	}
 	return decodeJSON("the reply", got.Body, reply)
-}
-
-// A cliFile is a login that the AWS CLI saved. We update some of its fields
-// and keep all others, which the CLI needs.
-type cliFile struct {
-	path string
-	data []byte
-}
-
-func readCLIFile(path string, v any) (cliFile, error) {
-	data, err := safefile.Read(path)
-	if errors.Is(err, os.ErrNotExist) {
-		return cliFile{}, errors.New("you are not logged in")
-	}
-	if err != nil {
-		return cliFile{}, err
-	}
-	return cliFile{path, trimBOM(data)}, decodeJSON(path, data, v)
-}
-
-// update rewrites the file with new values. A key such as "a.b" names a field
-// of a nested object. If that fails, this login can still go ahead.
-func (f cliFile) update(log *slog.Logger, values map[string]string) {
-	data := f.data
-	for key, value := range values {
-		if value != "" {
-			data = setField(data, key, value)
-		}
-	}
-	info, err := os.Stat(f.path)
-	if err == nil {
-		err = safefile.Write(f.path, data, info.Mode().Perm())
-	}
-	if err != nil {
-		log.Warn("could not save the renewed login; you may have to log in again", "error", err)
-	}
-}
-
-// setField cannot fail, as object is JSON that has been decoded before.
-func setField(object json.RawMessage, key, value string) json.RawMessage {
-	fields := map[string]json.RawMessage{}
-	_ = json.Unmarshal(object, &fields)
-	if outer, inner, nested := strings.Cut(key, "."); nested {
-		fields[outer] = setField(fields[outer], inner, value)
-	} else {
-		fields[key], _ = json.Marshal(value)
-	}
-	object, _ = json.Marshal(fields)
-	return object
 }

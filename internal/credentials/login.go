@@ -1,7 +1,6 @@
 package credentials
 
 import (
-	"cmp"
 	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -9,7 +8,6 @@ import (
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
-	"encoding/hex"
 	"encoding/json"
 	"encoding/pem"
 	"errors"
@@ -19,7 +17,6 @@ import (
 	"time"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/awsapi"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/sigv4"
 )
 
 // A loginToken is the file that `aws login` leaves.
@@ -32,66 +29,42 @@ type loginToken struct {
 	DPoPKey                string // made anew at each login, and kept through renewals
 }
 
+func (t loginToken) end() (time.Time, error) {
+	if t.AccessToken.AccessKeyID == "" || t.AccessToken.ExpiresAt.time.IsZero() || t.ClientID == "" || t.RefreshToken == "" || t.DPoPKey == "" {
+		return time.Time{}, errors.New("lacks accessToken, clientId, refreshToken or dpopKey")
+	}
+	return t.AccessToken.ExpiresAt.time, nil
+}
+
 func (s *Session) consoleLogin(p profile) *hop {
-	sum := sha256.Sum256([]byte(p.Get("login_session")))
-	path := filepath.Join(cmp.Or(env("AWS_LOGIN_CACHE_DIRECTORY"), inHome(".aws", "login", "cache")), hex.EncodeToString(sum[:])+".json")
+	file := fmt.Sprintf("%x.json", sha256.Sum256([]byte(p.Get("login_session"))))
+	path := inHome(".aws", "login", "cache", file)
+	if dir := env("AWS_LOGIN_CACHE_DIRECTORY"); dir != "" {
+		path = filepath.Join(dir, file)
+	}
 	name := "the console login in " + p.String()
 	return s.remote(source{
 		name: name,
 		key:  func() string { return digest("login", p.digest(), path) },
 		login: func() string {
-			var token loginToken
-			_, _ = readCLIFile(path, &token) // fetch reports what is wrong
+			token, _, _ := readLogin[loginToken](path) // fetch reports what is wrong
 			return token.DPoPKey
 		},
 		fetch: func(ctx context.Context) (grant, error) {
-			g, err := s.readLogin(ctx, path)
+			token, err := currentLogin(ctx, s.log, path, 0o600, s.renewLogin)
 			if err != nil {
-				err = fmt.Errorf("%s: %w; run `aws login %s`", name, err, p.flag())
+				return grant{}, fmt.Errorf("%s: %w; run `aws login %s`", name, err, p.flag())
 			}
-			return g, err
+			return grant{Credentials: token.AccessToken.until(token.AccessToken.ExpiresAt.time), login: token.DPoPKey}, nil
 		},
 	})
 }
 
-// readLogin reads the saved credentials, and renews them if they are about to
-// expire.
-func (s *Session) readLogin(ctx context.Context, path string) (grant, error) {
-	var token loginToken
-	file, err := readCLIFile(path, &token)
-	if err != nil {
-		return grant{}, err
-	}
-	saved := grant{Credentials: token.AccessToken.until(token.AccessToken.ExpiresAt.time), login: token.DPoPKey}
-	if saved.AccessKeyID == "" || saved.Expires.IsZero() || token.ClientID == "" || token.RefreshToken == "" || token.DPoPKey == "" {
-		return grant{}, fmt.Errorf("%s lacks accessToken, clientId, refreshToken or dpopKey", path)
-	}
-	if time.Until(saved.Expires) > renewEarly {
-		return saved, nil
-	}
-	keys, err := s.renewLogin(ctx, file, token)
-	if err == nil {
-		return grant{Credentials: keys, login: token.DPoPKey}, nil
-	}
-	if saved.usable() {
-		return saved, nil
-	}
-	if refusal, ok := errors.AsType[*awsapi.Error](err); ok {
-		switch refusal.Code {
-		case "USER_CREDENTIALS_CHANGED":
-			err = fmt.Errorf("%w; your password has changed", err)
-		case "INSUFFICIENT_PERMISSIONS":
-			err = fmt.Errorf("%w; you need the permission signin:CreateOAuth2Token", err)
-		}
-	}
-	return grant{}, fmt.Errorf("the login has expired and could not be renewed: %w", err)
-}
-
-func (s *Session) renewLogin(ctx context.Context, file cliFile, old loginToken) (sigv4.Credentials, error) {
+func (s *Session) renewLogin(ctx context.Context, old loginToken) (fields, error) {
 	const path = "/v1/token"
 	signin, err := s.regionalClient(ctx, "signin")
 	if err != nil {
-		return sigv4.Credentials{}, err
+		return nil, err
 	}
 	// A proof is good for one request only.
 	signin.BeforeAttempt = func(context.Context) error {
@@ -107,21 +80,25 @@ func (s *Session) renewLogin(ctx context.Context, file cliFile, old loginToken) 
 	err = callJSON(ctx, signin, awsapi.Request{Path: path, Secrets: []string{old.RefreshToken}}, map[string]string{
 		"grantType": "refresh_token", "refreshToken": old.RefreshToken, "clientId": old.ClientID,
 	}, &reply)
-	if err != nil {
-		return sigv4.Credentials{}, err
+	if refusal, ok := errors.AsType[*awsapi.Error](err); ok {
+		switch refusal.Code {
+		case "USER_CREDENTIALS_CHANGED":
+			err = fmt.Errorf("%w; your password has changed", err)
+		case "INSUFFICIENT_PERMISSIONS":
+			err = fmt.Errorf("%w; you need the permission signin:CreateOAuth2Token", err)
+		}
 	}
-	keys := reply.AccessToken.until(inSeconds(reply.ExpiresIn))
-	if keys.AccessKeyID == "" || keys.SecretAccessKey == "" || keys.SessionToken == "" {
-		return sigv4.Credentials{}, errors.New("the reply has no credentials")
+	keys := reply.AccessToken
+	if err == nil && (keys.AccessKeyID == "" || keys.SecretAccessKey == "" || keys.SessionToken == "") {
+		err = errors.New("the reply has no credentials")
 	}
-	file.update(s.log, map[string]string{
+	return fields{
 		"accessToken.accessKeyId":     keys.AccessKeyID,
 		"accessToken.secretAccessKey": keys.SecretAccessKey,
 		"accessToken.sessionToken":    keys.SessionToken,
-		"accessToken.expiresAt":       keys.Expires.Format(time.RFC3339),
+		"accessToken.expiresAt":       inSeconds(reply.ExpiresIn),
 		"refreshToken":                reply.RefreshToken,
-	})
-	return keys, nil
+	}, err
 }
 
 // dpopProof shows that the sender of a POST to url holds the login's key

@@ -27,3 +27,11 @@ func isPrivate(info fs.FileInfo, forbidden fs.FileMode) bool {
 	stat, ok := info.Sys().(*syscall.Stat_t)
 	return ok && int(stat.Uid) == os.Geteuid() && info.Mode()&forbidden == 0
 }
+
+// restoreOwner keeps a run under sudo from taking a file away from its user.
+func restoreOwner(path string, old fs.FileInfo) error {
+	if stat, ok := old.Sys().(*syscall.Stat_t); ok && os.Geteuid() == 0 && stat.Uid != 0 {
+		return os.Lchown(path, int(stat.Uid), int(stat.Gid))
+	}
+	return nil
+}

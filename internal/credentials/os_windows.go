@@ -28,3 +28,6 @@ func lockedByAnother(f *os.File) bool {
 // isPrivate trusts the access list that files inherit from the user's folder:
 // mode bits say nothing about it.
 func isPrivate(fs.FileInfo, fs.FileMode) bool { return true }
+
+// restoreOwner has nothing to do, for the same reason.
+func restoreOwner(string, fs.FileInfo) error { return nil }

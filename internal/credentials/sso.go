@@ -1,11 +1,13 @@
 package credentials
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha1"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"time"
@@ -27,6 +29,13 @@ type ssoToken struct {
 	AccessToken                          string
 	ExpiresAt                            timestamp
 	RefreshToken, ClientID, ClientSecret string
+}
+
+func (t ssoToken) end() (time.Time, error) {
+	if t.AccessToken == "" || t.ExpiresAt.time.IsZero() {
+		return time.Time{}, errors.New("lacks accessToken or expiresAt")
+	}
+	return t.ExpiresAt.time, nil
 }
 
 // usesSSO follows the SDK, for which any sso_ key counts. But where no role is
@@ -58,11 +67,7 @@ func (s *Session) sso(p profile) (*hop, error) {
 			return nil, fmt.Errorf("%s has no %s; run `aws configure sso %s`", p, key, p.flag())
 		}
 	}
-	loginName := session
-	if session == "" {
-		loginName = settings.Get("sso_start_url")
-	}
-	sum := sha1.Sum([]byte(loginName))
+	sum := sha1.Sum([]byte(cmp.Or(session, settings.Get("sso_start_url"))))
 	r := ssoRole{
 		Session: s, account: p.Get("sso_account_id"), role: p.Get("sso_role_name"), ssoRegion: settings.Get("sso_region"),
 		tokenPath: inHome(".aws", "sso", "cache", hex.EncodeToString(sum[:])+".json"),
@@ -76,8 +81,7 @@ func (s *Session) sso(p profile) (*hop, error) {
 			return digest("sso", p.digest(), settings.Get("sso_start_url"), s.endpointKey("sso", r.ssoRegion))
 		},
 		login: func() string {
-			var token ssoToken
-			_, _ = readCLIFile(r.tokenPath, &token) // fetch reports what is wrong
+			token, _, _ := readLogin[ssoToken](r.tokenPath) // fetch reports what is wrong
 			return token.AccessToken
 		},
 		fetch: named(name, r.fetch),
@@ -85,7 +89,7 @@ func (s *Session) sso(p profile) (*hop, error) {
 }
 
 func (r ssoRole) fetch(ctx context.Context) (grant, error) {
-	token, err := r.accessToken(ctx)
+	login, err := currentLogin(ctx, r.log, r.tokenPath, fs.ModePerm, r.renew)
 	if err != nil {
 		return grant{}, fmt.Errorf("%w; %s", err, r.logIn)
 	}
@@ -101,52 +105,26 @@ func (r ssoRole) fetch(ctx context.Context) (grant, error) {
 	}
 	err = callJSON(ctx, portal, awsapi.Request{
 		Path:    "/federation/credentials?" + url.Values{"account_id": {r.account}, "role_name": {r.role}}.Encode(),
-		Header:  http.Header{"X-Amz-Sso_bearer_token": {token}},
-		Secrets: []string{token},
+		Header:  http.Header{"X-Amz-Sso_bearer_token": {login.AccessToken}},
+		Secrets: []string{login.AccessToken},
 	}, nil, &reply)
-	if refusal, ok := errors.AsType[*awsapi.Error](err); ok {
-		switch refusal.Status {
-		case http.StatusUnauthorized:
-			err = fmt.Errorf("the login is no longer valid: %w; %s", err, r.logIn)
-		case http.StatusForbidden, http.StatusNotFound:
-			err = fmt.Errorf("you have no access to role %s in account %s: %w; check sso_role_name and sso_account_id, or %s as another user", r.role, r.account, err, r.logIn)
-		}
+	switch status(err) {
+	case http.StatusUnauthorized:
+		err = fmt.Errorf("the login is no longer valid: %w; %s", err, r.logIn)
+	case http.StatusForbidden, http.StatusNotFound:
+		err = fmt.Errorf("you have no access to role %s in account %s: %w; check sso_role_name and sso_account_id, or %s as another user", r.role, r.account, err, r.logIn)
 	}
 	keys := reply.RoleCredentials
-	return grant{Credentials: keys.until(time.UnixMilli(keys.Expiration)), login: token}, err
+	return grant{Credentials: keys.until(time.UnixMilli(keys.Expiration)), login: login.AccessToken}, err
 }
 
-// accessToken reads the saved login, and renews it if it is about to expire.
-func (r ssoRole) accessToken(ctx context.Context) (string, error) {
-	var token ssoToken
-	file, err := readCLIFile(r.tokenPath, &token)
-	if err != nil {
-		return "", err
+func (r ssoRole) renew(ctx context.Context, old ssoToken) (fields, error) {
+	if !r.renewable || old.RefreshToken == "" || old.ClientID == "" || old.ClientSecret == "" {
+		return nil, errors.New("that takes an sso-session and a refresh token")
 	}
-	if token.AccessToken == "" || token.ExpiresAt.time.IsZero() {
-		return "", fmt.Errorf("%s lacks accessToken or expiresAt", file.path)
-	}
-	if time.Until(token.ExpiresAt.time) > renewEarly {
-		return token.AccessToken, nil
-	}
-	err = errors.New("the login has expired")
-	if r.renewable && token.RefreshToken != "" && token.ClientID != "" && token.ClientSecret != "" {
-		renewed, failure := r.renew(ctx, file, token)
-		if failure == nil {
-			return renewed, nil
-		}
-		err = fmt.Errorf("the login has expired and could not be renewed: %w", failure)
-	}
-	if time.Until(token.ExpiresAt.time) > 0 {
-		return token.AccessToken, nil
-	}
-	return "", err
-}
-
-func (r ssoRole) renew(ctx context.Context, file cliFile, old ssoToken) (string, error) {
 	oidc, err := r.client("sso_oidc", r.ssoRegion)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	var reply struct {
 		AccessToken, RefreshToken string
@@ -155,20 +133,8 @@ func (r ssoRole) renew(ctx context.Context, file cliFile, old ssoToken) (string,
 	err = callJSON(ctx, oidc, awsapi.Request{Path: "/token", Secrets: []string{old.RefreshToken, old.ClientSecret}}, map[string]string{
 		"grantType": "refresh_token", "refreshToken": old.RefreshToken, "clientId": old.ClientID, "clientSecret": old.ClientSecret,
 	}, &reply)
-	if err != nil {
-		return "", err
+	if err == nil && reply.AccessToken == "" {
+		err = errors.New("the reply has no access token")
 	}
-	if reply.AccessToken == "" {
-		return "", errors.New("the reply has no access token")
-	}
-	file.update(r.log, map[string]string{
-		"accessToken":  reply.AccessToken,
-		"refreshToken": reply.RefreshToken,
-		"expiresAt":    inSeconds(reply.ExpiresIn).Format(time.RFC3339),
-	})
-	return reply.AccessToken, nil
-}
-
-func inSeconds(n int32) time.Time {
-	return time.Now().Add(time.Duration(n) * time.Second).UTC().Truncate(time.Second)
+	return fields{"accessToken": reply.AccessToken, "refreshToken": reply.RefreshToken, "expiresAt": inSeconds(reply.ExpiresIn)}, err
 }

@@ -160,9 +160,10 @@ func TestRenewalKeepsEveryField(t *testing.T) {
 		logIn   func(*Machine) (path, lines string)
 		action  string
 		changed []string
+		mode    os.FileMode
 	}{
-		"sso":   {func(m *Machine) (string, string) { return m.SSO("dev", "corp", -time.Hour) }, "CreateToken", []string{"accessToken", "expiresAt", "refreshToken"}},
-		"login": {func(m *Machine) (string, string) { return m.ConsoleLogin("dev", -time.Hour) }, "CreateOAuth2Token", []string{"accessToken", "refreshToken"}},
+		"sso":   {func(m *Machine) (string, string) { return m.SSO("dev", "corp", -time.Hour) }, "CreateToken", []string{"accessToken", "expiresAt", "refreshToken"}, 0o640},
+		"login": {func(m *Machine) (string, string) { return m.ConsoleLogin("dev", -time.Hour) }, "CreateOAuth2Token", []string{"accessToken", "refreshToken"}, 0o600},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := NewMachine(t)
@@ -189,8 +190,8 @@ func TestRenewalKeepsEveryField(t *testing.T) {
 			if data, _ := os.ReadFile(path); !strings.Contains(string(data), "12345678901234567890") {
 				t.Error("a large number was rounded")
 			}
-			if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o640 {
-				t.Errorf("the mode changed: %v, %v", info.Mode(), err)
+			if info, err := os.Stat(path); err != nil || info.Mode().Perm() != c.mode {
+				t.Errorf("the mode is %v, want %v: %v", info.Mode(), c.mode, err)
 			}
 		})
 	}
