@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -21,18 +22,34 @@ const (
 func (s *Session) process(p profile) *hop {
 	name := "the credential_process of " + p.String()
 	return s.remote(source{
-		name: name,
-		key: func() string {
-			parts := slices.DeleteFunc(os.Environ(), func(v string) bool { return !strings.HasPrefix(v, "AWS_") })
-			slices.Sort(parts)
-			if command := p.Get("credential_process"); strings.Contains(command, "./") || strings.Contains(command, `.\`) {
-				dir, _ := os.Getwd()
-				parts = append(parts, dir)
-			}
-			return digest(append(parts, "process", p.digest())...)
-		},
+		name:  name,
+		key:   func() string { return digest(append(processInputs(p.command()), "process", p.digest())...) },
 		fetch: named(name, func(ctx context.Context) (grant, error) { return runProcess(ctx, p.command()) }),
 	})
+}
+
+// processInputs lists what, beside its text, may decide whose keys a command
+// prints. Taking every variable, or always the working directory, would ask
+// for MFA again in each new shell.
+func processInputs(command string) []string {
+	upper := strings.ToUpper(command) // Windows ignores the case of names
+	inputs := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
+		used := strings.Contains(upper, "$"+name) || strings.Contains(upper, "${"+name) || strings.Contains(upper, "%"+name+"%")
+		return !strings.HasPrefix(name, "AWS_") && (name == "" || !used)
+	})
+	slices.Sort(inputs)
+
+	split := func(marks string) []string {
+		return strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune(marks, r) })
+	}
+	var dir string
+	for _, word := range append(split(`"'`), split("\"' \t\n=<;|&()")...) {
+		if _, err := os.Lstat(word); err == nil && !filepath.IsAbs(word) || strings.Contains(word, "./") || strings.Contains(word, `.\`) {
+			dir, _ = os.Getwd()
+		}
+	}
+	return append(inputs, dir, inHome())
 }
 
 // command drops the quotes around a whole command line, as the SDK does, but
