@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"strings"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
@@ -22,6 +23,8 @@ type Files struct {
 	// Notes name the first few things that were passed over, and may explain a
 	// missing profile. They quote no line but a header, as others hold secrets.
 	Notes []string
+	// Unreadable holds the errors of files that are there, but count as empty.
+	Unreadable []error
 }
 
 // A Section maps lower-case keys to their values, quotes and all. A property
@@ -54,6 +57,9 @@ func (f *Files) read(path string) (string, error) {
 		if !errors.Is(err, fs.ErrNotExist) {
 			f.note("%v", err)
 		}
+		if _, unseen := os.Stat(path); unseen == nil {
+			f.Unreadable = append(f.Unreadable, err)
+		}
 		return "", nil
 	}
 	text := string(data)
@@ -75,10 +81,12 @@ func (f *Files) addConfig(path, text string) {
 			return section(bare, header)
 		case kind == "profile" && name != "":
 			return section(f.Profiles, name)
-		case kind == "sso-session":
+		case kind == "sso-session" && name != "":
 			return section(f.SSOSessions, name)
-		case kind == "services":
+		case kind == "services" && name != "":
 			return section(f.Services, name)
+		case kind == "profile", kind == "sso-session", kind == "services":
+			f.note("%s:%d: this header needs a name, so its section is ignored", path, line)
 		case header != "plugins" && header != "preview": // the CLI's own
 			f.note("%s:%d: a profile's header in this file is [profile NAME], so %.80q is ignored", path, line, "["+header+"]")
 		}
@@ -91,7 +99,7 @@ func (f *Files) addConfig(path, text string) {
 	}
 	for _, sections := range []map[string]Section{f.Profiles, f.SSOSessions, f.Services} {
 		for name, s := range sections {
-			if plain := unquote(name); sections[plain] == nil && unquote(plain) == plain {
+			if plain := unquote(name); plain != "" && sections[plain] == nil && unquote(plain) == plain {
 				sections[plain] = maps.Clone(s)
 			}
 		}

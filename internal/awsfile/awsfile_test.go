@@ -84,7 +84,7 @@ func TestNotesQuoteNoSecret(t *testing.T) {
 func TestLoadPassesOverWhatItCannotOpen(t *testing.T) {
 	dir := t.TempDir()
 	f, err := Load(dir, filepath.Join(dir, "missing"))
-	if err != nil || len(f.Profiles) != 0 || len(f.Notes) != 1 {
+	if err != nil || len(f.Profiles) != 0 || len(f.Notes) != 1 || len(f.Unreadable) != 1 {
 		t.Errorf("got %+v, %v", f, err)
 	}
 }

@@ -82,6 +82,9 @@ func Load(opts Options) (*Session, error) {
 	for _, note := range s.files.Notes {
 		s.log.Debug(note)
 	}
+	for _, err := range s.files.Unreadable {
+		s.log.Warn("going on without an AWS file, which may change who you are", "error", err)
+	}
 	named := cmp.Or(opts.Profile, env("AWS_PROFILE"))
 	s.profileName = cmp.Or(named, env("AWS_DEFAULT_PROFILE"), "default")
 	if s.profile = s.files.Profiles[s.profileName]; s.profile == nil && named != "" {

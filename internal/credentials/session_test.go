@@ -82,6 +82,8 @@ func TestEndpoints(t *testing.T) {
 		{"signin", "region = cn-north-1", "", "cn-north-1 cn-north-1.signin.amazonaws.cn"},
 		{"signin", "region = us-gov-east-1", "", "us-gov-east-1 us-gov-east-1.signin.amazonaws-us-gov.com"},
 		{"signin", "region = eusc-de-east-1", "", "eusc-de-east-1 eusc-de-east-1.signin.amazonaws-eusc.eu"},
+		{"sts", "[services]\nsts =\n endpoint_url = https://unnamed", "", "us-east-1 sts.us-east-1.amazonaws.com"},
+		{"sts", "[services '']\nsts =\n endpoint_url = https://unnamed", "", "us-east-1 sts.us-east-1.amazonaws.com"},
 		{"sso", services, "", "us-east-1 profile"},
 		{"sts", services, "", "us-east-1 section"},
 		{"sso_oidc", services, "", "us-east-1 oidc"},
