@@ -141,7 +141,9 @@ type networkError struct {
 func (e *networkError) Unwrap() error { return e.cause }
 
 func (e *networkError) Error() string {
-	text := fmt.Sprintf("could not reach %s: %v", e.host, e.cause)
+	// net/http quotes a reply that it cannot parse, which may hold keys.
+	cause, _, _ := strings.Cut(e.cause.Error(), `"`)
+	text := fmt.Sprintf("could not reach %s: %s", e.host, strings.TrimSpace(cause))
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](e.cause); ok {
 		text += "; if a proxy inspects TLS, set AWS_CA_BUNDLE to its CA certificate"
 	}

@@ -1,6 +1,7 @@
 package credentials
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,10 +43,13 @@ func (s *Session) container() (*hop, error) {
 }
 
 func (s *Session) fetchContainer(ctx context.Context, u *url.URL) (grant, error) {
+	transport := s.transport
 	if u.Scheme == "http" {
 		if err := checkContainerHost(ctx, u.Hostname()); err != nil {
 			return grant{}, err
 		}
+		// Never through a proxy, which would see the token and the keys.
+		transport = cmp.Or[http.RoundTripper](s.opts.Transport, &http.Transport{DisableKeepAlives: true})
 	}
 	token, err := containerToken()
 	if err != nil {
@@ -57,14 +61,14 @@ func (s *Session) fetchContainer(ctx context.Context, u *url.URL) (grant, error)
 	}
 	client := &awsapi.Client{
 		Service: "container credentials", Endpoint: u.String(), AlsoRetry: tooManyRequests,
-		MaxAttempts: s.endpoints.maxAttempts, Timeout: containerTimeout, Transport: s.transport, Logger: s.log,
+		MaxAttempts: s.endpoints.maxAttempts, Timeout: containerTimeout, Transport: transport, Logger: s.log,
 	}
 	var reply struct {
 		jsonKeys
 		Expiration timestamp
 	}
 	err = callJSON(ctx, client, r, nil, &reply)
-	if refusal, ok := errors.AsType[*awsapi.Error](err); ok && (refusal.Status == http.StatusUnauthorized || refusal.Status == http.StatusForbidden) {
+	if status(err) == http.StatusUnauthorized || status(err) == http.StatusForbidden {
 		err = fmt.Errorf("%w; check AWS_CONTAINER_AUTHORIZATION_TOKEN or AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", err)
 	}
 	return grant{Credentials: reply.until(reply.Expiration.time), login: token}, err
