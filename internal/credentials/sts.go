@@ -109,7 +109,7 @@ func (s *Session) callAssumeRole(ctx context.Context, from sigv4.Credentials, r 
 	if refusal, ok := errors.AsType[*awsapi.Error](err); ok && refusal.Code == "AccessDenied" {
 		err = fmt.Errorf("%w; check the role's trust policy, and any external ID or MFA code that it asks for", err)
 	}
-	return reply.Credentials.keys(), err
+	return sigv4.Credentials(reply.Credentials), err
 }
 
 func (s *Session) webIdentity(file, roleARN, sessionName string) *hop {
@@ -144,7 +144,7 @@ func (s *Session) webIdentity(file, roleARN, sessionName string) *hop {
 			Credentials stsCredentials `xml:"AssumeRoleWithWebIdentityResult>Credentials"`
 		}
 		err = sts.Query(ctx, form, &reply)
-		return grant{Credentials: reply.Credentials.keys(), login: token}, err
+		return grant{Credentials: sigv4.Credentials(reply.Credentials), login: token}, err
 	}
 	return s.remote(source{
 		name: name,
@@ -156,15 +156,12 @@ func (s *Session) webIdentity(file, roleARN, sessionName string) *hop {
 	})
 }
 
+// stsCredentials is sigv4.Credentials under the names of STS's replies.
 type stsCredentials struct {
 	AccessKeyID     string `xml:"AccessKeyId"`
 	SecretAccessKey string
 	SessionToken    string
-	Expiration      time.Time
-}
-
-func (c stsCredentials) keys() sigv4.Credentials {
-	return sigv4.Credentials{AccessKeyID: c.AccessKeyID, SecretAccessKey: c.SecretAccessKey, SessionToken: c.SessionToken, Expires: c.Expiration}
+	Expires         time.Time `xml:"Expiration"`
 }
 
 func stsForm(action string) url.Values {
