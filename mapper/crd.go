@@ -63,7 +63,7 @@ func (r *reader) resources(resources []resource) {
 		r.counted(func() {
 			r.spec(&yaml.Node{}, withoutLines(spec))
 			if status := res.Status.CanonicalARN; status != "" && status != res.canonicalARN() {
-				r.differs(nil, "spec.arn decides; the original goes by status.canonicalARN, which is %q", status)
+				r.differs(nil, "spec.arn decides; the original goes by status.canonicalARN, which is %q, unless it can rewrite that", status)
 			}
 		})
 	}

@@ -126,26 +126,25 @@ func (r *reader) dynamicFile(data []byte, err error) bool {
 	if !ok {
 		return false
 	}
-	if root != nil && root.Style == yaml.Block || root.Get("kind") != nil {
-		r.differs(root, notJSON)
-	}
 	if root.Get("kind").Text() == "ConfigMap" {
+		r.differs(root, notJSON)
 		return r.manifestData(root)
 	}
 	f := r.Fields(root, "mapRoles", "mapUsers", "mapAccounts", "LastUpdatedDateTime", "Version")
 	r.timestamp(f[3])
 	for i, l := range lists {
 		if f[i].Text() != "" {
-			r.differs(f[i], "%s is held as text, which makes the original refuse the whole file", l.name)
 			ok = r.listText(l, f[i].Value, f[i].ParseText) && ok
 		} else {
 			r.list(l, f[i])
 		}
 	}
+	if why := refusedWhole(data, r.cfg.DynamicFileUserIDStrict); why != "" && ok {
+		r.differs(root, "%s", why)
+		r.different = len(r.rules)
+	}
 	return ok
 }
-
-const notJSON = "the original reads this file only as JSON with the three lists, and grants nothing from it"
 
 // file parses the result of reading a watched file.
 func (r *reader) file(data []byte, err error) (*yaml.Node, bool) {

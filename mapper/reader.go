@@ -68,31 +68,10 @@ func (r *reader) listText(l list, text string, parse func() ([]*yaml.Node, error
 	return r.Errors == errorsBefore
 }
 
-// counted reads one rule, and counts it if it drew a note on migration.
-func (r *reader) counted(read func()) {
-	before := len(r.Problems)
-	read()
-	for _, p := range r.Problems[before:] {
-		if p.Severity == document.Migration {
-			r.different++
-			return
-		}
-	}
-}
-
-func (r *reader) differs(n *yaml.Node, format string, args ...any) {
-	r.Report(n, document.Migration, format, args...)
-}
-
-// retyped notes values that the original changes, which it does in the config file.
-func (r *reader) retyped(n *yaml.Node) {
+func (r *reader) account(n *yaml.Node) {
 	if r.backend == MountedFile {
 		r.Retyped(n)
 	}
-}
-
-func (r *reader) account(n *yaml.Node) {
-	r.retyped(n)
 	if !arn.IsAccount(n.Value) {
 		r.Report(n, document.Warning, "the account %q can never match; an account ID is 12 digits and nothing else", n.Value)
 		return

@@ -91,18 +91,16 @@ func (r *reader) entry(e entry) {
 	case strict && rule.UserID == "":
 		r.Report(e.at, document.Error, "this rule has no userid and is skipped; dynamicfileUserIDStrict requires one")
 	case strict && hasARN:
-		r.differs(e.arn, "%q must match as well as the userid; the original looks at the userid alone", rule.Match)
-	case r.backend == DynamicFile && !strict && rule.UserID != "":
 		r.differs(e.userID, "a caller with this ARN and another ID than %q is refused outright; the original goes on to wider rules", rule.UserID)
-	case r.backend != DynamicFile && rule.UserID != "":
+	case !strict && rule.UserID != "":
 		r.differs(e.userID, "only the principal ID %q gets in; the original ignores userid here", rule.UserID)
 	}
 	r.grants(rule, e)
 
-	if r.Errors > before && r.backend == DynamicFile {
-		r.differs(e.at, "the other rules apply without this invalid one; the original refuses the whole file")
-	} else if r.Errors == before && inForce {
+	if r.Errors == before && inForce {
 		r.rules = append(r.rules, rule)
+	} else if hasARN && (hasPattern || inForce && r.backend == EKSConfigMap) {
+		r.differs(e.at, "the original may grant %q, and here the rule is invalid", rule.Match)
 	}
 }
 
@@ -110,6 +108,9 @@ func (r *reader) matchARN(rule *rule, n *yaml.Node) bool {
 	a, err := arn.Parse(lower(n.Value))
 	if errors.Is(err, arn.ErrNoName) {
 		r.Report(n, document.Warning, "%q can never match; %v", n.Value, err)
+		if strings.Contains(n.Value, ":assumed-role/") && r.backend != EKSConfigMap {
+			r.differs(n, "%q matches nobody; the original grants the whole role", n.Value)
+		}
 		return false
 	} else if err != nil {
 		r.Report(n, document.Error, "%q is not a principal's ARN, so the rule is skipped; %v", n.Value, err)
@@ -163,9 +164,12 @@ func (r *reader) matchSSO(rule *rule, n *yaml.Node) bool {
 		rule.Kind, rule.Match = "sso", part+":"+account+":"+name
 		rule.tier, rule.key = bySSO, lower(rule.Match)
 		r.checkPartition(n, name, part)
-		if part == "aws" {
+		switch {
+		case r.backend == DynamicFile:
+			r.differs(n, "%q gets in; the original has no sso rules in this backend", name)
+		case part == "aws":
 			r.differs(n, "%q matches that permission set alone; the original also admits those named %s_*", name, name)
-		} else {
+		default:
 			r.differs(n, "%q matches in %s; the original matches no sso rule there", name, part)
 		}
 		return true

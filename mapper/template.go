@@ -111,8 +111,8 @@ func (r *reader) grants(rule *rule, e entry) {
 	} else {
 		r.checkTemplate(e.username)
 	}
-	if e.groups.Text() != "" && r.backend != MountedFile {
-		r.differs(e.groups, "groups holds a lone value, which serves as a list; the original grants nothing from this source")
+	if e.groups.Text() != "" && r.backend == EKSConfigMap {
+		r.differs(e.groups, "groups holds a lone value, which serves as a list; the original gives no groups")
 	}
 	for _, n := range r.Texts(e.groups, document.Error, "groups") {
 		if n.Value == "" {

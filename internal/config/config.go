@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/arn"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
@@ -146,6 +147,9 @@ func (c *Config) Read(path string, text []byte) []document.Problem {
 			r.Report(r.values["server.scrubbedAccounts"], document.Warning, "an item of scrubbedAccounts scrubs nothing; an account ID has 12 digits")
 		}
 	}
+	if n := r.values["server.scrubbedAccounts"]; strings.Contains(n.Text(), ",") {
+		r.Report(n, document.Migration, "these accounts are scrubbed, which changes their users' uid; the original does not split them at commas")
+	}
 	if n := r.values["defaultRole"]; n.Text() != "" && r.values["role"].Text() == "" {
 		r.Report(n, document.Migration, "token assumes defaultRole, which the original ignores; remove it if users should keep their own identity")
 	}
@@ -202,6 +206,9 @@ func (r *reader) reservedPrefixes() map[string][]string {
 		if err != nil {
 			r.Report(item, document.Warning, "this item of reservedPrefixConfig reserves nothing: backendmode: %v", err)
 			continue
+		}
+		if backend != f[0].Text() {
+			r.Report(item, document.Migration, "these prefixes are reserved; the original ignores them under the old name %s", f[0].Text())
 		}
 		if _, repeated := reserved[backend]; repeated {
 			r.Report(item, document.Warning, "reservedPrefixConfig repeats %s and the last one counts; merge the two", backend)

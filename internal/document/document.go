@@ -206,20 +206,25 @@ func (d *Document) Words(n *yaml.Node, severity, name string) []string {
 // Retyped notes a value that the original takes for a number or a boolean and
 // prints back differently, as it does the unquoted account 012345670123.
 func (d *Document) Retyped(n *yaml.Node) {
-	if n == nil || n.Kind != yaml.Scalar || n.Style != yaml.Plain || n.Value == "" {
+	if n == nil || n.Kind != yaml.Scalar || n.Style != yaml.Plain {
 		return
 	}
 	s := n.Value
-	changed := SameKey("true", s) || SameKey("false", s)
-	if strings.IndexByte("+-.0123456789", s[0]) >= 0 {
-		digits := strings.ReplaceAll(s, "_", "")
-		if i, err := strconv.ParseInt(digits, 0, 64); err == nil {
-			changed = strconv.FormatInt(i, 10) != s
-		} else if f, err := strconv.ParseFloat(digits, 64); err == nil {
-			changed = strconv.FormatFloat(f, 'f', -1, 64) != s
-		}
-	}
-	if changed {
+	if printed := Number(s); printed != "" && printed != s || SameKey("true", s) || SameKey("false", s) {
 		d.Report(n, Migration, "%s counts as written, but the original takes it for a number or boolean and changes it; quote it", s)
 	}
+}
+
+// Number gives s as the original prints it, if unquoted it is a number, or else "".
+func Number(s string) string {
+	if s == "" || strings.IndexByte("+-.0123456789", s[0]) < 0 {
+		return ""
+	}
+	digits := strings.ReplaceAll(s, "_", "")
+	if i, err := strconv.ParseInt(digits, 0, 64); err == nil {
+		return strconv.FormatInt(i, 10)
+	} else if f, err := strconv.ParseFloat(digits, 64); err == nil {
+		return strconv.FormatFloat(f, 'f', -1, 64)
+	}
+	return ""
 }

@@ -13,3 +13,6 @@ server:
     - {rolearn: "arn:aws:iam::111122223333:role/C"}
     - {rolearn: "arn:aws:iam::111122223333:role/D", username: 1.10, groups: ["", true]}
   mapAccounts: [012345670123, 555566667777]
+  mapUsers: [{userarn: "arn:aws:sts::111122223333:assumed-role/J/", username: j}]
+  scrubbedAccounts: 444455556666,555566667777
+  reservedPrefixConfig: [{backendmode: ConfigMap, usernamePrefixReserveList: ["system:"]}]
