@@ -81,7 +81,6 @@ func (v *review) read() (string, error) {
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return "", &malformed{http.StatusBadRequest, "the request body did not arrive within the limit of 5 seconds"}
 	}
-	growStack(0)
 	var decoded struct {
 		typeMeta
 		Spec struct{ Token string }
@@ -93,15 +92,6 @@ func (v *review) read() (string, error) {
 	}
 	v.version = decoded.typeMeta
 	return decoded.Spec.Token, nil
-}
-
-// growStack takes the 16 KiB that a review needs in one step, while the stack has
-// few frames to move. Growing twice, deep in encoding/json, is 7% of its CPU time.
-//
-//go:noinline
-func growStack(i int) byte {
-	var frame [10 << 10]byte
-	return frame[i]
 }
 
 // authenticate fills in v's identity and user. It takes a place only now that
