@@ -49,11 +49,12 @@ release:
 demo:
 	@go run ./internal/demo
 
+# Go's test cache does not see the binary that some tests build, hence -count.
 test:
-	go test ./...
+	go test -count=1 ./...
 
 race:
-	go test -race ./...
+	go test -count=1 -race ./...
 
 # The programs are taken from PATH if all are there, and else from conda-forge.
 E2E_PROGRAMS := etcd kube-apiserver kubectl aws moto_server

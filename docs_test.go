@@ -39,6 +39,14 @@ func captures(pattern, text string) []string {
 	return found
 }
 
+func write(t *testing.T, text string) string {
+	path := filepath.Join(t.TempDir(), "example")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
 func TestExamplesInTheDocsLoad(t *testing.T) {
 	loaded := 0
 	check := func(path string, problems []mapper.Problem) {
@@ -62,24 +70,21 @@ func TestExamplesInTheDocsLoad(t *testing.T) {
 			}
 			switch {
 			case root.Kind == yaml.Null || root.Get("clusterID") != nil || root.Get("server") != nil:
-				c := config.Default()
-				cfg.ConfigFile, cfg.ConfigText = path, []byte(example)
-				problems := mapper.Read(t.Context(), cfg).Problems
-				for _, p := range append(c.Read(path, cfg.ConfigText), c.Check()...) {
-					problems = append(problems, mapper.Problem(p))
+				// The API backends have nothing to do with whether the file loads.
+				var out bytes.Buffer
+				args := []string{"validate", "--strict", "--backend-mode=MountedFile", "--feature-gates=SSORoleMatch=true", "-c", write(t, example)}
+				if loaded++; cli.Main(t.Context(), args, nil, &out, &out) != 0 {
+					t.Errorf("an example in %s:\n%s", path, &out)
 				}
+				c := config.Default()
+				c.Read(path, []byte(example))
 				for _, name := range c.Server.BackendMode {
 					if _, err := document.Backend(name); err != nil {
-						problems = append(problems, mapper.Problem{Message: err.Error()})
+						t.Errorf("an example in %s: %v", path, err)
 					}
 				}
-				check(path, problems)
 			case root.Get("backendMode") != nil:
-				dir := t.TempDir()
-				cfg.Backends, cfg.DynamicFile, cfg.BackendModeFile = []string{mapper.DynamicFile}, filepath.Join(dir, "rules"), filepath.Join(dir, "mode")
-				if os.WriteFile(cfg.DynamicFile, []byte("{}"), 0o600) != nil || os.WriteFile(cfg.BackendModeFile, []byte(example), 0o600) != nil {
-					t.Fatal("cannot write the example")
-				}
+				cfg.Backends, cfg.DynamicFile, cfg.BackendModeFile = []string{mapper.DynamicFile}, write(t, "{}"), write(t, example)
 				check(path, mapper.Read(t.Context(), cfg).Problems)
 			case root.Get("mapRoles") != nil || root.Get("kind").Text() == "IAMIdentityMapping" || root.Get("metadata").Get("name").Text() == "aws-auth":
 				check(path, mapper.Read(t.Context(), cfg, mapper.File{Name: path, Data: []byte(example)}).Problems)

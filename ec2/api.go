@@ -50,11 +50,11 @@ func (a *api) connect(ctx context.Context) error {
 	}
 	options := credentials.Options{Region: a.config.Region, RoleARN: a.config.RoleARN, Transport: a.config.Transport, Logger: a.config.Logger}
 	if source := a.config.SourceARN; source != "" && options.RoleARN != "" {
-		fields := strings.SplitN(source, ":", 6)
-		if len(fields) != 6 || fields[0] != "arn" || !arn.IsAccount(fields[4]) {
+		account := arn.AccountOf(source)
+		if account == "" {
 			return fmt.Errorf("the source ARN %q is not an ARN with an account ID; correct sourceARN", source)
 		}
-		options.RoleHeader = http.Header{"X-Amz-Source-Arn": {source}, "X-Amz-Source-Account": {fields[4]}}
+		options.RoleHeader = http.Header{"X-Amz-Source-Arn": {source}, "X-Amz-Source-Account": {account}}
 	}
 	session, err := credentials.Load(options)
 	if err != nil {
@@ -81,6 +81,15 @@ func (a *api) beforeAttempt(ctx context.Context) error {
 	}
 	a.calls.Add(1)
 	return nil
+}
+
+// withoutMessage keeps AWS's code and request ID and drops its own words, since
+// these errors go to the server's log.
+func withoutMessage(err error) error {
+	if refusal, ok := errors.AsType[*awsapi.Error](err); ok && refusal.Message != "" {
+		return errors.New(strings.Replace(err.Error(), ": "+refusal.Message, "", 1))
+	}
+	return err
 }
 
 // describe returns the names of the instances that EC2 lists, "" for those that

@@ -223,7 +223,7 @@ func (r *Resolver) take(limit int) []*lookup {
 
 // finish answers a batch. Names that arrived before an error still count.
 func (r *Resolver) finish(batch []*lookup, names map[string]string, err error, asked time.Time) {
-	kept := 0
+	kept, err := 0, withoutMessage(err)
 	r.mu.Lock()
 	now := time.Now()
 	maps.DeleteFunc(r.misses, func(_ string, until time.Time) bool { return !now.Before(until) })

@@ -337,6 +337,10 @@ func TestLimitWithNoRoomSaysSo(t *testing.T) {
 func TestRoleIsAssumedAndRenewed(t *testing.T) {
 	const role, source = "arn:aws:iam::444455556666:role/describe", "arn:aws:eks:eu-west-1:777788889999:cluster/prod"
 	run(t, ec2.Config{Region: "eu-west-1", RoleARN: role, SourceARN: source}, 2, func(f fixture) {
+		f.aws.Inject(awstest.Fault{Times: 1, Status: 403, Code: "AccessDenied", Message: "its own words"})
+		if _, err := f.PrivateDNSName(f.Context(), node(0).ID); err == nil || strings.Contains(err.Error(), "its own words") {
+			f.Errorf("got %v, want an error without STS's text", err)
+		}
 		f.wantFailure(node(0).ID, "AccessDenied")
 		f.wantCalls(0)
 		f.aws.AddRole(awstest.Role{ARN: role})

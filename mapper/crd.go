@@ -60,12 +60,11 @@ func (r *reader) resources(resources []resource) {
 		if !ok {
 			continue
 		}
-		r.counted(func() {
-			r.spec(&yaml.Node{}, withoutLines(spec))
-			if status := res.Status.CanonicalARN; status != "" && status != res.canonicalARN() {
-				r.differs(nil, "spec.arn decides; the original goes by status.canonicalARN, which is %q, unless it can rewrite that", status)
-			}
-		})
+		r.counted(func() { r.spec(&yaml.Node{}, withoutLines(spec)) })
+		// Not counted: it is so for a moment after every edit.
+		if status := res.Status.CanonicalARN; status != "" && status != res.canonicalARN() {
+			r.differs(nil, "spec.arn decides; the original goes by status.canonicalARN, which is %q, unless it can rewrite that", status)
+		}
 	}
 }
 

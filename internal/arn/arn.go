@@ -100,6 +100,14 @@ func (a ARN) Canonical() ARN {
 	return a
 }
 
+// AccountOf gives the account of any resource's ARN, or "" if it has none.
+func AccountOf(s string) string {
+	if field := strings.SplitN(s, ":", 6); len(field) == 6 && field[0] == "arn" && IsAccount(field[4]) {
+		return field[4]
+	}
+	return ""
+}
+
 // IsAccount reports whether s is an AWS account ID: twelve digits.
 func IsAccount(s string) bool {
 	return len(s) == 12 && strings.Trim(s, "0123456789") == ""

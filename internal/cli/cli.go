@@ -193,7 +193,7 @@ func (a *app) needClusterID() error {
 }
 
 func usageError(command string, err error) error {
-	return fmt.Errorf("%w\nRun '%s --help' for usage.", err, strings.TrimSpace(program+" "+command))
+	return fmt.Errorf("%w\nFor usage, run: %s --help", err, strings.TrimSpace(program+" "+command))
 }
 
 // suggest names the candidate that word may be a slip for, as the end of a message.

@@ -2,13 +2,9 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"math"
 	"path/filepath"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/config"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/partition"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/state"
 )
 
@@ -59,30 +55,6 @@ func (a *app) initState(inPlace bool) error {
 	}
 	a.adviseAPIServer()
 	return nil
-}
-
-// checkWebhookSettings checks and tidies what server and init both need. Only
-// server can use the port 0, which stands for any free one.
-func (a *app) checkWebhookSettings(lowestPort int) (err error) {
-	if err := a.needClusterID(); err != nil {
-		return err
-	}
-	s := &a.config.Server
-	if s.Hostname, err = state.Host(s.Hostname); err != nil {
-		return fmt.Errorf("the hostname %w", err)
-	}
-	if s.Address, err = state.Host(s.Address); err != nil {
-		return fmt.Errorf("the address %w", err)
-	}
-	if s.Hostname == "" {
-		return errors.New("the hostname is empty; give the name by which kube-apiserver calls the server")
-	}
-	if s.Port < lowestPort || s.Port > math.MaxUint16 {
-		return fmt.Errorf("the port %d is not between 1 and 65535", s.Port)
-	}
-	s.StateDir = filepath.Clean(s.StateDir) // empty means the current directory
-	_, err = partition.ByID(s.Partition)
-	return err
 }
 
 func (a *app) adviseAPIServer() {

@@ -70,7 +70,7 @@ type problemJSON struct {
 // allProblems joins the config file's problems and the mappings', by file and line.
 func (a *app) allProblems(s *mapper.Snapshot, migration bool) []mapper.Problem {
 	var all []mapper.Problem
-	for _, p := range append(a.problems, a.config.Check()...) {
+	for _, p := range append(a.problems, a.settingsProblems(0)...) {
 		all = append(all, mapper.Problem(p))
 	}
 	for _, p := range s.Problems {

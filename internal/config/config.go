@@ -88,6 +88,16 @@ func Default() *Config {
 	}
 }
 
+// Line gives the line of the first of these keys that the config file sets, or 0.
+func (c *Config) Line(keys ...string) int {
+	for _, key := range keys {
+		if line := c.lines[key]; line != 0 {
+			return line
+		}
+	}
+	return 0
+}
+
 // ReadEnv applies the environment variables that are set and not empty.
 func (c *Config) ReadEnv() {
 	c.ClusterID = cmp.Or(os.Getenv("KUBERNETES_AWS_AUTHENTICATOR_CLUSTER_ID"), c.ClusterID)
@@ -149,6 +159,9 @@ func (c *Config) Read(path string, text []byte) []document.Problem {
 	}
 	if n := r.values["server.scrubbedAccounts"]; strings.Contains(n.Text(), ",") {
 		r.Report(n, document.Migration, "these accounts are scrubbed, which changes their users' uid; the original does not split them at commas")
+	}
+	if s.SourceARN != "" && s.EC2RoleARN != "" && arn.AccountOf(s.SourceARN) == "" {
+		r.Report(r.values["server.sourceARN"], document.Warning, "sourceARN is not an ARN with an account ID, so no node's name can be looked up; correct it")
 	}
 	if n := r.values["defaultRole"]; n.Text() != "" && r.values["role"].Text() == "" {
 		r.Report(n, document.Migration, "token assumes defaultRole, which the original ignores; remove it if users should keep their own identity")

@@ -69,7 +69,7 @@ func (p *parser) endsKey(start cursor) bool {
 		return false
 	}
 	if p.line != start.line {
-		p.fail(fmt.Sprintf("this key runs on from the value on line %d; check the indentation here, and look there for a missing colon or quote", start.line))
+		p.fail(fmt.Sprintf("this key runs on from the value on line %d; check the indentation here, and look there for a missing colon or quote, a non-breaking space, or a comment that does not start with #", start.line))
 	}
 	return true
 }

@@ -14,4 +14,9 @@ server:
     - {backendmode: Dynamic, usernamePrefixReserveList: ["system:"]}
     - {backendmode: CRD, usernamePrefixReserveList: ["system:"]}
     - {backendmode: CRD, usernamePrefixReserveList: ["eks:"]}
+  address: http://127.0.0.1
+  healthAddress: 21363
+  additionalSTSHosts: ["*.example.com"]
+  ec2DescribeInstancesRoleARN: arn:aws:iam::111122223333:role/Describe
+  sourceARN: prod
 log-verbosity: loud

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/http"
+	"path/filepath"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/partition"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/state"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/token"
+)
+
+// checkWebhookSettings is the first step of server and init.
+func (a *app) checkWebhookSettings(lowestPort int) error {
+	errs := []error{a.needClusterID()}
+	for _, p := range a.settingsProblems(lowestPort) {
+		errs = append(errs, errors.New(p.Message))
+	}
+	return errors.Join(errs...)
+}
+
+// settingsProblems tidies the webhook's settings and finds those with which it
+// cannot start, but for the backends, which package mapper checks. Only server
+// can use the port 0, which stands for any free one.
+func (a *app) settingsProblems(lowestPort int) (problems []document.Problem) {
+	fail := func(key, format string, args ...any) {
+		problems = append(problems, document.Problem{
+			File: a.config.Path, Line: a.config.Line("server." + key), Severity: document.Error, Message: fmt.Sprintf(format, args...),
+		})
+	}
+	s := &a.config.Server
+	var err error
+	if s.Hostname, err = state.Host(s.Hostname); err != nil {
+		fail("hostname", "the hostname %v", err)
+	} else if s.Hostname == "" {
+		fail("hostname", "the hostname is empty; give the name by which kube-apiserver calls the server")
+	}
+	if s.Address, err = state.Host(s.Address); err != nil {
+		fail("address", "the address %v", err)
+	}
+	if s.Port < lowestPort || s.Port > math.MaxUint16 {
+		fail("port", "the port %d is not between 1 and 65535", s.Port)
+	}
+	if _, _, err := net.SplitHostPort(s.HealthAddress); err != nil && s.HealthAddress != "" {
+		fail("healthAddress", "the health address %q has no port; write HOST:PORT or :PORT", s.HealthAddress)
+	}
+	if _, err := partition.ByID(s.Partition); err != nil {
+		fail("partition", "%v", err)
+	}
+	// This verifier only judges the hosts, and with a transport it loads no CA bundle.
+	if _, err := token.NewVerifier(token.VerifierConfig{ClusterID: "any", AdditionalSTSHosts: s.AdditionalSTSHosts, Transport: http.DefaultTransport}); err != nil {
+		fail("additionalSTSHosts", "%v", err)
+	}
+	s.StateDir = filepath.Clean(s.StateDir) // empty means the current directory
+	return problems
+}
