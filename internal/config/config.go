@@ -169,6 +169,7 @@ func (c *Config) Read(path string, text []byte) []document.Problem {
 	return r.Problems
 }
 
+// A reader clones the texts that it keeps: each would hold on to the whole file.
 type reader struct {
 	document.Document
 	values map[string]*yaml.Node
@@ -176,7 +177,7 @@ type reader struct {
 
 func (r *reader) text(key string, to *string) {
 	r.Retyped(r.values[key])
-	*to = cmp.Or(r.Text(r.values[key], document.Warning, key), *to)
+	*to = cmp.Or(strings.Clone(r.Text(r.values[key], document.Warning, key)), *to)
 }
 
 func (r *reader) words(key string, to *[]string) {
@@ -184,6 +185,9 @@ func (r *reader) words(key string, to *[]string) {
 		r.Retyped(item)
 	}
 	if words := r.Words(r.values[key], document.Warning, key); len(words) > 0 {
+		for i, word := range words {
+			words[i] = strings.Clone(word)
+		}
 		*to = words
 	}
 }
@@ -215,7 +219,7 @@ func (r *reader) reservedPrefixes() map[string][]string {
 	reserved := map[string][]string{}
 	for _, item := range document.Items(r.values["server.reservedPrefixConfig"]) {
 		f := r.Fields(item, "backendmode", "usernamePrefixReserveList")
-		backend, err := document.Backend(f[0].Text())
+		backend, err := document.Backend(strings.Clone(f[0].Text()))
 		if err != nil {
 			r.Report(item, document.Warning, "this item of reservedPrefixConfig reserves nothing: backendmode: %v", err)
 			continue
@@ -228,7 +232,7 @@ func (r *reader) reservedPrefixes() map[string][]string {
 		}
 		reserved[backend] = nil
 		for _, prefix := range r.Texts(f[1], document.Warning, "usernamePrefixReserveList") {
-			reserved[backend] = append(reserved[backend], prefix.Value)
+			reserved[backend] = append(reserved[backend], strings.Clone(prefix.Value))
 		}
 	}
 	return reserved

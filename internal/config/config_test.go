@@ -3,6 +3,7 @@ package config
 import (
 	"os"
 	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -105,5 +106,19 @@ func TestGates(t *testing.T) {
 		if (Gates{}).Set(list) == nil {
 			t.Errorf("%q is accepted", list)
 		}
+	}
+}
+
+func TestSettingsDoNotKeepTheFile(t *testing.T) {
+	const padding = 8 << 20
+	data, err := os.ReadFile("../../testdata/config.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	c, _ := read(string(data) + "#" + strings.Repeat(" ", padding))
+	runtime.GC()
+	var memory runtime.MemStats
+	if runtime.ReadMemStats(&memory); c.ClusterID == "" || memory.HeapAlloc >= padding {
+		t.Errorf("%d bytes are in use for the cluster %q", memory.HeapAlloc, c.ClusterID)
 	}
 }
