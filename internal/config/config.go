@@ -163,6 +163,9 @@ func (c *Config) Read(path string, text []byte) []document.Problem {
 	if s.SourceARN != "" && s.EC2RoleARN != "" && arn.AccountOf(s.SourceARN) == "" {
 		r.Report(r.values["server.sourceARN"], document.Warning, "sourceARN is not an ARN with an account ID, so no node's name can be looked up; correct it")
 	}
+	if n := r.values["log-verbosity"]; n != nil && c.LogVerbosity != Default().LogVerbosity {
+		r.Report(n, document.Migration, "log-verbosity applies; the original ignores it in the config file and logs at info")
+	}
 	if n := r.values["defaultRole"]; n.Text() != "" && r.values["role"].Text() == "" {
 		r.Report(n, document.Migration, "token assumes defaultRole, which the original ignores; remove it if users should keep their own identity")
 	}

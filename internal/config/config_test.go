@@ -4,6 +4,7 @@ import (
 	"os"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -53,7 +54,9 @@ func TestEveryKey(t *testing.T) {
 		"no final newline": strings.TrimSpace(text),
 		"between markers":  "---\n" + text + "...\n---\n",
 	} {
-		if got, problems := read(text); len(problems) > 0 || !reflect.DeepEqual(got, want) {
+		got, problems := read(text)
+		problems = slices.DeleteFunc(problems, func(p document.Problem) bool { return p.Severity == document.Migration })
+		if len(problems) > 0 || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v", name, got, problems)
 		}
 	}

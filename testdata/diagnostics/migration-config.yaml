@@ -16,3 +16,4 @@ server:
   mapUsers: [{userarn: "arn:aws:sts::111122223333:assumed-role/J/", username: j}]
   scrubbedAccounts: 444455556666,555566667777
   reservedPrefixConfig: [{backendmode: ConfigMap, usernamePrefixReserveList: ["system:"]}]
+log-verbosity: error
