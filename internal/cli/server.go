@@ -8,13 +8,14 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"path/filepath"
+	"runtime/debug"
 	"strconv"
 	"syscall"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/ec2"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/buildinfo"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/config"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/state"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/server"
 )
@@ -70,11 +71,15 @@ func (a *app) serve(ctx context.Context) error {
 	defer secure.Close()
 	var health net.Listener
 	if s.HealthAddress != "" {
-		if health, err = net.Listen("tcp", s.HealthAddress); err != nil {
+		if health, err = net.Listen("tcp", s.HealthAddress); err == nil {
+			defer health.Close()
+			a.log.Info("answering health checks on " + health.Addr().String())
+		} else if s.HealthAddress == config.Default().Server.HealthAddress {
+			// The original goes on too, so that one host can run two servers.
+			a.log.Error("not answering health checks; give a free HOST:PORT with --health-address", "error", err)
+		} else {
 			return fmt.Errorf("cannot listen for health checks: %w; give a free HOST:PORT with --health-address", err)
 		}
-		defer health.Close()
-		a.log.Info("answering health checks on " + health.Addr().String())
 	}
 
 	if _, err := os.Stat(filepath.Join(s.StateDir, state.CertFile)); s.KubeconfigPregenerated && errors.Is(err, fs.ErrNotExist) {
