@@ -73,6 +73,11 @@ fuzz:
 	@grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' . | sed 's|/[^/]*:func | |' | while read -r dir target; do \
 		echo "$$dir $$target"; go test $$dir -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) || exit; done
 
+.PHONY: compat
+compat:
+	@[ -n '$(PEER)' ] || { echo 'name the v0.7.18 binary of the original: make compat PEER=/path/to/aws-iam-authenticator' >&2; exit 1; }
+	PEER='$(abspath $(PEER))' go test -tags e2e -count=1 -timeout 30m $(E2EFLAGS) ./internal/compat
+
 STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
 lint:
 	@unformatted=$$(gofmt -l *.go $$(ls -d */ | grep -vE '^(bin|dist|vendor)/')); [ -z "$$unformatted" ] || { echo "run gofmt -w on:" $$unformatted; exit 1; }
