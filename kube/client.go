@@ -240,6 +240,8 @@ func refusal(code int, body []byte) *StatusError {
 	return e
 }
 
+var errTooLarge = errors.New("the reply is over the limit of 16 MiB")
+
 // boundedReader fails once more than maxReply bytes have been read.
 type boundedReader struct {
 	r    io.Reader
@@ -249,7 +251,7 @@ type boundedReader struct {
 func (b *boundedReader) Read(p []byte) (int, error) {
 	n, err := b.r.Read(p)
 	if b.read += n; b.read > maxReply {
-		return 0, fmt.Errorf("the reply is over the limit of %d MiB", maxReply>>20)
+		return 0, errTooLarge
 	}
 	return n, err
 }

@@ -105,6 +105,16 @@ func TestListPagesAndSelects(t *testing.T) {
 	}
 }
 
+func TestListOfLargeObjects(t *testing.T) {
+	api := kubetest.New(t)
+	for i := range 17 {
+		api.Put(kubetest.Mappings, fmt.Sprintf(`{"metadata": {"name": "m%d", "annotations": {"a": "%s"}}}`, i, strings.Repeat("a", 1<<20)))
+	}
+	if all, err := clientOf(t, api).List(t.Context(), mappings); err != nil || len(all) != 17 {
+		t.Errorf("got %d objects, %v", len(all), err)
+	}
+}
+
 func TestBadReplies(t *testing.T) {
 	for _, tc := range []struct {
 		name string
@@ -122,7 +132,7 @@ func TestBadReplies(t *testing.T) {
 		{"other JSON", 200, "{}", "not a Kubernetes list"},
 		{"null item", 200, `{"kind":"List","metadata":{"resourceVersion":"1"},"items":[null]}`, "no metadata"},
 		{"huge", 200, strings.Repeat(" ", maxReply+1), "limit of 16 MiB"},
-		{"endless", 200, `{"kind":"List","metadata":{"resourceVersion":"1","continue":"x"}}`, "limit of 200 pages"},
+		{"endless", 200, `{"kind":"List","metadata":{"resourceVersion":"1","continue":"x"}}`, "limit of 100000 objects"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			c := clientOf(t, roundTripper(func(r *http.Request) (*http.Response, error) {

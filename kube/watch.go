@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	pageSize = 500
-	maxPages = 200
+	pageSize   = 500
+	smallPage  = 10 // fits in maxReply even if each object is as large as etcd allows
+	maxObjects = 100_000
 
 	// Each watch request asks to be ended after a span, and is given up on
 	// spanGrace later. Only HTTP/2 has pings to notice a frozen connection,
@@ -103,14 +104,19 @@ func (s *collection) snapshot() []Object {
 
 func (c *Client) list(ctx context.Context, r Resource) (*collection, error) {
 	state := &collection{objects: map[string]Object{}}
-	query := url.Values{"limit": {strconv.Itoa(pageSize)}}
-	for range maxPages {
+	query := url.Values{}
+	for asked, size := 0, pageSize; asked < maxObjects; asked += size {
+		query.Set("limit", strconv.Itoa(size))
 		var page struct {
 			Kind     string
 			Metadata struct{ ResourceVersion, Continue string }
 			Items    []apiObject
 		}
 		err := c.call(ctx, http.MethodGet, r.target(query), nil, &page)
+		if errors.Is(err, errTooLarge) && size > smallPage {
+			size = smallPage
+			continue
+		}
 		if err == nil && (page.Metadata.ResourceVersion == "" || !strings.HasSuffix(page.Kind, "List")) {
 			err = errors.New("the reply is not a Kubernetes list") // and must not pass for an empty one
 		}
@@ -126,7 +132,7 @@ func (c *Client) list(ctx context.Context, r Resource) (*collection, error) {
 		}
 		query.Set("continue", page.Metadata.Continue)
 	}
-	return nil, fmt.Errorf("listing %s%s: over the limit of %d pages of %d objects", c.server, r.Path, maxPages, pageSize)
+	return nil, fmt.Errorf("listing %s%s: over the limit of %d objects", c.server, r.Path, maxObjects)
 }
 
 // follow keeps state current until it is time to list again.

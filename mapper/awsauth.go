@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
@@ -63,7 +62,7 @@ func (r *reader) awsAuth(data map[string]string, lastGood *[len(lists)][]*rule) 
 		r.rules = r.rules[:start]
 		words := mentions(text)
 		for _, rule := range lastGood[i] {
-			if rule.mentionedIn(words) {
+			if words[lower(rule.mention())] {
 				r.rules = append(r.rules, rule)
 			}
 		}
@@ -95,6 +94,8 @@ func (r *reader) manifestData(root *yaml.Node) bool {
 		if !document.Absent(n) && n.Kind != yaml.Scalar {
 			r.Report(n, document.Error, "a ConfigMap holds only text; write %s: | before the list", l.name)
 			ok = false
+		} else if r.backend == EKSConfigMap && n != nil && n.Style == yaml.Plain && document.Number(n.Value) != "" {
+			r.Report(n, document.Error, "a ConfigMap holds only text; quote the value of %s", l.name)
 		} else if n.Text() != "" && !r.listText(l, n.Value, n.ParseText) {
 			r.rules, ok = r.rules[:start], false
 		}
@@ -108,52 +109,4 @@ func (r *reader) checkDataKey(key *yaml.Node) {
 	if nearest, edits := document.Nearest(key.Value, []string{"mapRoles", "mapUsers", "mapAccounts"}); edits <= 2 && nearest != key.Value {
 		r.Report(key, document.Warning, "unknown key %q is ignored; the nearest known key is %q, in exactly that case", key.Value, nearest)
 	}
-}
-
-// mentions gives the ARNs, accounts and permission sets that text which does not
-// parse names outside its comments, in lower case. Each must be there whole, so
-// that role/Admin2 does not keep role/Admin.
-func mentions(text string) map[string]bool {
-	words := map[string]bool{}
-	previous := ""
-	for line := range strings.Lines(strings.ReplaceAll(lower(text), `\/`, "/")) {
-		for word := range strings.FieldsFuncSeq(uncomment(line), func(c rune) bool { return strings.ContainsRune(" \t\r\n\"'`{}[]", c) }) {
-			if word = strings.Trim(word, ",:"); word == "" {
-				continue
-			}
-			if i := strings.Index(word, "arn:aws"); i >= 0 {
-				words[word[i:]] = true
-			} else if _, name, ok := strings.Cut(word, permissionSetKey+":"); ok {
-				words[permissionSetKey+name] = true
-			} else if strings.HasSuffix(previous, permissionSetKey) {
-				words[permissionSetKey+word] = true
-			} else {
-				for account := range strings.FieldsFuncSeq(word, func(c rune) bool { return strings.ContainsRune(",:-", c) }) {
-					words[account] = true
-				}
-			}
-			previous = word
-		}
-	}
-	return words
-}
-
-const permissionSetKey = "permissionsetname"
-
-// uncomment errs towards seeing a comment, as people also try // in JSON.
-func uncomment(line string) string {
-	for i := range len(line) {
-		if (line[i] == '#' || strings.HasPrefix(line[i:], "//")) && (i == 0 || !isAlphanumeric(rune(line[i-1]))) {
-			return line[:i]
-		}
-	}
-	return line
-}
-
-func (r *rule) mentionedIn(words map[string]bool) bool {
-	if r.tier == bySSO {
-		parts := strings.Split(r.key, ":")
-		return words[parts[1]] && words[permissionSetKey+parts[2]]
-	}
-	return words[lower(r.Match)]
 }

@@ -30,18 +30,20 @@ type backend struct {
 	markTried func()
 }
 
-// open makes a backend. One that is a file is loaded at once.
-func (m *Mapper) open(name string) (*backend, error) {
+func (m *Mapper) newBackend(name string) *backend {
 	b := &backend{
 		name: name, cfg: &m.cfg, failures: m.failures[name],
 		follow:   func(context.Context) {},
 		deadline: time.Now().Add(firstLoadWait), tried: make(chan struct{}),
 	}
 	b.markTried = sync.OnceFunc(func() { close(b.tried) })
-	switch name {
-	case MountedFile:
-		return b, b.openConfigFile(m.chain.Load() == nil)
-	case DynamicFile:
+	return b
+}
+
+// open makes any backend but MountedFile. DynamicFile is loaded at once.
+func (m *Mapper) open(name string) (*backend, error) {
+	b := m.newBackend(name)
+	if name == DynamicFile {
 		b.openDynamicFile()
 		return b, nil
 	}
@@ -105,7 +107,7 @@ func (b *backend) apply(r *reader) {
 // reject reports a file that r could not make sense of.
 func (b *backend) reject(r *reader) {
 	b.problems.Store(int64(r.log()))
-	b.failed("the edit is not in force, and the last good rules stay", "source", r.Name)
+	b.failed("the edit is not in force, and any last good rules stay", "source", r.Name)
 }
 
 // failed records an attempt that loaded nothing.

@@ -26,6 +26,7 @@ const statusRetry = time.Minute
 // A resource is an IAMIdentityMapping from the API server.
 type resource struct {
 	kube.Object `json:"-"`
+	Metadata    struct{ DeletionTimestamp string }
 	Spec        json.RawMessage
 	Status      struct{ CanonicalARN string }
 }
@@ -38,6 +39,8 @@ func decodeResources(objects []kube.Object) []resource {
 		// Only a status of the wrong type can fail, and that leaves the spec read.
 		_ = json.Unmarshal(o.JSON, &resources[i])
 	}
+	// A finalizer must not hold up a revocation.
+	resources = slices.DeleteFunc(resources, func(res resource) bool { return res.Metadata.DeletionTimestamp != "" })
 	slices.SortStableFunc(resources, func(a, b resource) int { return a.Created.Compare(b.Created) })
 	return resources
 }
@@ -81,6 +84,15 @@ func withoutLines(n *yaml.Node) *yaml.Node {
 
 // spec reads the spec of the IAMIdentityMapping at the given place.
 func (r *reader) spec(at, spec *yaml.Node) {
+	if arns := occurrences(spec, "arn"); arns > 1 {
+		r.Report(at, document.Error, "this object has %d ARNs and is skipped; make one object for each", arns)
+		return
+	}
+	for key := range spec.Pairs() {
+		if key.Value != lower(key.Value) {
+			r.Report(key, document.Warning, "the API server drops or refuses the key %q; write it in lower case", key.Value)
+		}
+	}
 	f := r.Fields(spec, "arn", "userid", "username", "groups")
 	if f[3].Text() != "" {
 		r.Report(f[3], document.Error, "the API server takes only a list as groups; put the value in brackets")

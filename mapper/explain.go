@@ -35,6 +35,9 @@ func (s *Snapshot) Explain(id Identity) Explanation {
 	if err != nil {
 		return Explanation{Refusal: err}
 	}
+	if s.cfg.Partition != "" && p.arn.Partition != s.cfg.Partition {
+		return Explanation{Refusal: fmt.Errorf("the caller is in the partition %s, and the server in %s", p.arn.Partition, s.cfg.Partition)}
+	}
 	if p.SessionName == "" {
 		p.SessionName = p.arn.Session
 	}

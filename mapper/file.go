@@ -17,8 +17,9 @@ import (
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
 )
 
-// openConfigFile loads MountedFile. Only at start-up is an invalid rule fatal.
-func (b *backend) openConfigFile(startUp bool) error {
+// openConfigFile loads MountedFile at start-up, when an error in a rule is
+// fatal if that backend is in the chain.
+func (b *backend) openConfigFile(inChain bool) error {
 	path := b.cfg.ConfigFile
 	text, err := b.cfg.configText()
 	if err != nil {
@@ -26,8 +27,8 @@ func (b *backend) openConfigFile(startUp bool) error {
 	}
 	r := b.reader(path)
 	started, ok := r.configFile(text)
-	if !ok || startUp && r.Errors > 0 {
-		return fmt.Errorf("cannot start with errors in the config file:\n%w", r.err())
+	if !ok || inChain && r.Errors > 0 {
+		return r.err()
 	}
 	if b.apply(r); path == "" {
 		return nil
@@ -71,11 +72,16 @@ func (c *Config) configText() ([]byte, error) {
 func (r *reader) configFile(data []byte) (others map[string]string, ok bool) {
 	settings, ok := r.Settings(data)
 	if ok && r.cfg.ConfigText != nil {
-		r.Problems = nil // the caller has reported the keys' problems
+		r.Document = document.Document{Name: r.Name} // the caller has reported the keys' problems
 	}
 	for _, l := range lists {
 		r.list(l, settings["server."+l.name])
 		delete(settings, "server."+l.name)
+	}
+	for i, p := range r.Problems {
+		if ok && p.Severity == document.Error {
+			r.Problems[i].Message += " (no server starts with this error)"
+		}
 	}
 	others = map[string]string{}
 	for key, n := range settings {
@@ -160,7 +166,7 @@ func (r *reader) readable(data []byte, err error) bool {
 		r.Report(nil, document.Error, "%v", err)
 		return false
 	}
-	if len(bytes.TrimSpace(data)) == 0 {
+	if len(bytes.Trim(data, " \t\r\n\ufeff")) == 0 {
 		r.Report(nil, document.Error, "the file is empty, as if half written; write {} if you mean that")
 		return false
 	}

@@ -128,11 +128,11 @@ func TestDynamicFile(t *testing.T) {
 		l.soon("A", "text")
 		write(l, l.cfg.DynamicFile, "kind: ConfigMap\ndata:\n  mapRoles: |\n    - "+rule("A", "manifest"))
 		l.soon("A", "manifest")
-		for _, broken := range []string{"", `{"mapRoles": [`, `{"mapRoles": "["}`} {
+		for _, broken := range []string{"", "\ufeff", `{"mapRoles": [`, `{"mapRoles": "["}`} {
 			write(l, l.cfg.DynamicFile, broken)
 			l.soon("A", "manifest")
 		}
-		if s := l.m.Status()[0]; s.Failures != 3 || s.Problems != 1 || s.Rules != 1 {
+		if s := l.m.Status()[0]; s.Failures != 4 || s.Problems != 1 || s.Rules != 1 {
 			l.Errorf("status %+v", s)
 		}
 		os.Remove(l.cfg.DynamicFile)
@@ -175,6 +175,19 @@ func TestModeFile(t *testing.T) {
 	})
 }
 
+func TestModeFileWithOtherFaults(t *testing.T) {
+	withLive(t, "DynamicFile", func(l *live) {
+		l.cfg.Kube = kube.Config{Kubeconfig: l.cfg.ConfigFile + ".missing"}
+		write(l, l.cfg.DynamicFile, "mapRoles: "+rule("A", "a"))
+		write(l, l.cfg.BackendModeFile, `{"backendMode": "CRD"}`)
+		l.start()
+		l.soon("A", "a", "Glass", "")
+		write(l, l.cfg.ConfigFile, "typo: [")
+		write(l, l.cfg.BackendModeFile, `{"backendMode": "MountedFile"}`)
+		l.soon("A", "", "Glass", "config")
+	})
+}
+
 func TestBackendThatHasNotLoaded(t *testing.T) {
 	withLive(t, "EKSConfigMap CRD MountedFile", func(l *live) {
 		l.api.PutAWSAuth(map[string]string{"mapRoles": rule("Glass", "aws-auth")})
@@ -212,6 +225,9 @@ func TestTypoInAWSAuth(t *testing.T) {
 		for _, c := range [][4]string{ // the text, and what A, B and the permission set then get
 			{good + " typo: [", "a", "b", "sso"},
 			{"mapRoles:\n" + good, "a", "b", "sso"},
+			{"[[" + rule("A", "a") + "]]", "a", "", ""},
+			{"[/*\n" + rule("A", "a") + "\n*/ {rolearn: " + iam + "role/B,username: b}", "", "b", ""},
+			{"[{sso: {permissionSetName: Dev,accountID: 444455556666}}, {sso: {accountID: 111122223333, permissionSetName: View}}", "", "", ""},
 			{"-rolearn:" + iam + "role/a\n: [", "a", "", ""},
 			{"[\n# " + rule("A", "a") + "\n// " + rule("B", "b") + "\n" + sso, "", "", "sso"},
 			{"[" + rule("A2", "a") + " " + rule("B", "changed") + " " + rule("New", "Dev") + " 111122223333", "", "b", ""},
@@ -223,7 +239,9 @@ func TestTypoInAWSAuth(t *testing.T) {
 				l.Errorf("%q raises no metric", c[0])
 			}
 		}
-		l.logged("the edit is not in force", 6)
+		l.logged("the edit is not in force", 9)
+		put("- rolearn: " + iam + "role/A\n  username: a\n  groups:\n  - g\n  - rolearn: " + iam + "role/B\n    username: b\n")
+		l.soon("A", "a", "B", "")
 		for _, blank := range []string{"", " \n", `""`, "''", "``", "# none", "[]"} {
 			put(good)
 			l.soon("A", "a")
@@ -281,9 +299,11 @@ func TestCustomResources(t *testing.T) {
 		if time.Sleep(time.Hour); l.api.Count("patch") != patches {
 			l.Error("a right status is written again")
 		}
-		l.logged("loaded mappings", 1)
+		l.logged(`"loaded mappings" backend=CRD`, 1)
 		l.api.Delete(kubetest.Mappings, "z-oldest")
 		l.soon("A", "newest")
+		l.api.Put(kubetest.Mappings, `{"metadata": {"name": "a-newest", "deletionTimestamp": "2030-01-01T00:00:00Z"}, "spec": {"arn": "`+iam+`role/A"}}`)
+		l.soon("A", "")
 	})
 }
 

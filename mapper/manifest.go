@@ -1,6 +1,7 @@
 package mapper
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 
@@ -19,6 +20,11 @@ func (s *standIns) add(f File) {
 	s.Name = f.Name
 	docs, err := yaml.Parse(f.Data)
 	isManifest := slices.ContainsFunc(docs, func(doc *yaml.Node) bool { return doc.Get("kind") != nil })
+	// DynamicFile reads an aws-auth manifest too, in its own way.
+	b := s.cfg.Backends
+	if slices.Contains(b, DynamicFile) && !slices.Contains(b, EKSConfigMap) && !slices.Contains(b, "ConfigMap") {
+		isManifest = isManifest && bytes.Contains(f.Data, []byte("IAMIdentityMapping"))
+	}
 	switch {
 	case isManifest:
 		found := 0
@@ -63,36 +69,26 @@ func (s *standIns) object(n *yaml.Node) (found int) {
 		if name.Text() != awsAuth.Name {
 			return 0
 		}
-		// DynamicFile reads such a manifest too.
-		backend := EKSConfigMap
-		if b := s.cfg.Backends; slices.Contains(b, DynamicFile) && !slices.Contains(b, EKSConfigMap) && !slices.Contains(b, "ConfigMap") {
-			backend = DynamicFile
-		}
-		r := s.readerFor(backend, n)
+		r := s.readerFor(EKSConfigMap, n)
 		if r == nil {
 			return 1
 		}
-		if backend == EKSConfigMap && namespace != nil && namespace.Text() != "kube-system" {
+		if namespace != nil && namespace.Text() != "kube-system" {
 			r.Report(namespace, document.Warning, "the server does not read the namespace %q; use kube-system", namespace.Text())
 		}
-		if backend == DynamicFile {
-			r.differs(n, notJSON)
-		}
-		if !r.manifestData(n) {
-			if s.broken = true; backend == DynamicFile {
-				r.rules = nil
-			}
-		}
+		s.broken = !r.manifestData(n) || s.broken
 		return 1
 	}
 	return found
 }
 
-// oldestFirst orders a dump from the cluster by its timestamps. Objects without
-// one are yet to be created, which kubectl does in order.
+// oldestFirst orders objects as the server does: by their timestamps, which
+// count seconds, and then by name. Those without one are yet to be created.
 func oldestFirst(objects []*yaml.Node) []*yaml.Node {
-	created := func(n *yaml.Node) string { return cmp.Or(n.Get("metadata").Get("creationTimestamp").Text(), "later") }
-	return slices.SortedStableFunc(slices.Values(objects), func(a, b *yaml.Node) int { return cmp.Compare(created(a), created(b)) })
+	rank := func(n *yaml.Node) string {
+		return cmp.Or(n.Get("metadata").Get("creationTimestamp").Text(), "later") + n.Get("metadata").Get("name").Text()
+	}
+	return slices.SortedStableFunc(slices.Values(objects), func(a, b *yaml.Node) int { return cmp.Compare(rank(a), rank(b)) })
 }
 
 // readerFor gives the reader of a backend. Only CRD can have several sources.

@@ -85,6 +85,7 @@ type Mapper struct {
 	cfg      Config
 	order    []string // as configured
 	mode     *filewatch.File
+	standing []*backend                // followed even while outside the chain
 	failures map[string]*atomic.Uint64 // by backend; they outlast a change of order
 	chain    atomic.Pointer[[]*backend]
 }
@@ -103,28 +104,35 @@ func New(cfg Config) (*Mapper, error) {
 		return nil, r.err()
 	}
 	r.log()
+	order := m.order
 	if cfg.BackendModeFile != "" {
 		mode, data, err := filewatch.Open(cfg.BackendModeFile)
 		m.mode = mode
-		if err := m.reorder(data, err); err != nil {
-			return nil, err
+		if _, replaced := m.readMode(data, err); replaced != nil {
+			order = replaced
 		}
 	}
-	if m.chain.Load() == nil {
-		if err := m.arrange(m.order); err != nil {
+	// With a mode file, MountedFile must be ready to join even while it has a typo.
+	if inChain := slices.Contains(order, MountedFile); inChain || m.mode != nil {
+		m.standing = []*backend{m.newBackend(MountedFile)}
+		if err := m.standing[0].openConfigFile(inChain); err != nil {
 			return nil, err
 		}
 	}
 	m.cfg.ConfigText = nil // stale from here on
+	m.chain.Store(new([]*backend))
+	if err := m.arrange(order); err != nil {
+		return nil, err
+	}
 	return m, nil
 }
 
-// arrange makes names the chain, and keeps the backends that are in it already.
+// followed gives the backends that are kept up to date.
+func (m *Mapper) followed() []*backend { return slices.Concat(m.standing, *m.chain.Load()) }
+
+// arrange makes names the chain, and keeps the backends that it has already.
 func (m *Mapper) arrange(names []string) error {
-	var old []*backend
-	if p := m.chain.Load(); p != nil {
-		old = *p
-	}
+	old := m.followed()
 	chain := make([]*backend, len(names))
 	for i, name := range names {
 		if j := slices.IndexFunc(old, func(b *backend) bool { return b.name == name }); j >= 0 {
@@ -136,7 +144,9 @@ func (m *Mapper) arrange(names []string) error {
 			return err
 		}
 	}
-	m.chain.Store(&chain)
+	if m.chain.Store(&chain); m.mode != nil {
+		m.cfg.Logger.Info("order of backends", "backends", names)
+	}
 	return nil
 }
 
@@ -146,7 +156,7 @@ func (m *Mapper) Run(ctx context.Context) {
 	defer wg.Wait()
 	running := map[*backend]context.CancelFunc{}
 	followChain := func() {
-		chain := *m.chain.Load()
+		chain := m.followed()
 		for b, stop := range running {
 			if !slices.Contains(chain, b) {
 				stop()
@@ -164,9 +174,7 @@ func (m *Mapper) Run(ctx context.Context) {
 	followChain()
 	if m.mode != nil {
 		m.mode.Follow(ctx, func(data []byte, err error) {
-			if err := m.reorder(data, err); err != nil {
-				m.cfg.Logger.Error("the new order of backends is not in force", "source", m.cfg.BackendModeFile, "error", err)
-			}
+			m.reorder(data, err)
 			followChain()
 		})
 	}

@@ -75,6 +75,8 @@ func TestRules(t *testing.T) {
 		{"user among roles", `mapRoles: {rolearn: $user/eu/Bob, username: u}`, bob, "u"},
 		{"user keeps path", `mapUsers: [{userarn: $user/Bob, username: u}]`, bob, unmapped},
 		{"role loses path", `mapRoles: [{rolearn: $role/a/b/Dev, username: u}]`, dev, "u"},
+		{"two ARNs are no path", `mapRoles: [{rolearn: "$role/A,arn:aws:iam::444455556666:role/Dev"}, {rolearn: "$role/A,role/Dev"}]`, dev, unmapped},
+		{"a remark is no path", `mapRoles: [{rolearn: "$role/A // was role/Dev"}, {rolearn: "arn:aws:sts::111122223333:assumed-role/A /Dev/a@b.c"}]`, dev, unmapped},
 		{"exact before path", `mapRoles: [{rolearn: $role/a/Dev, username: a}], mapUsers: [{userarn: $role/Dev, username: b}]`, dev, "b"},
 		{"session first", `mapRoles: [{rolearn: "arn:aws:sts::111122223333:assumed-role/Dev/a@b.c", username: a}, {rolearn: $role/Dev, username: b}]`, dev, "a"},
 		{"other session", `mapRoles: [{rolearn: "arn:aws:sts::111122223333:assumed-role/Dev/x", username: a}]`, dev, unmapped},
@@ -149,6 +151,24 @@ func TestStartUpErrors(t *testing.T) {
 	unused := mapper.Config{ConfigText: invalid, Backends: []string{"DynamicFile"}, DynamicFile: filepath.Join(t.TempDir(), "missing")}
 	if _, err := mapper.New(unused); err != nil {
 		t.Errorf("rules outside the chain stop start-up: %v", err)
+	}
+}
+
+func TestSmallFilesTakeLittleMemory(t *testing.T) {
+	text := `mapRoles: [{rolearn: "` + iam + `role/A", groups: &g "` + strings.Repeat(",", 10_000) + `"}` +
+		strings.Repeat(`, {rolearn: "`+iam+`role/B", groups: *g}`, 300) + "]"
+	s := mapper.Read(t.Context(), mapper.Config{}, mapper.File{Name: "f", Data: []byte(text)})
+	if all := fmt.Sprint(s.Problems); len(s.Problems) > 11_000 || !strings.Contains(all, "limit of 200000 items") || !strings.Contains(all, "limit of 10000 such") {
+		t.Errorf("%d problems, and want both limits named", len(s.Problems))
+	}
+}
+
+func TestFileStandsInAsTheServerReadsIt(t *testing.T) {
+	list := mapper.File{Name: "f", Data: []byte("kind: List\nitems: [{kind: ConfigMap, metadata: {name: aws-auth}, data: {mapAccounts: '111122223333'}}]")}
+	for backend, want := range map[string]int{mapper.EKSConfigMap: 1, mapper.DynamicFile: 0} {
+		if s := mapper.Read(t.Context(), mapper.Config{Backends: []string{backend}}, list); len(s.Rules) != want {
+			t.Errorf("%s has %d rules, want %d", backend, len(s.Rules), want)
+		}
 	}
 }
 

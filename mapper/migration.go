@@ -11,9 +11,8 @@ import (
 
 // counted reads one rule, and counts it if it drew a note on migration.
 func (r *reader) counted(read func()) {
-	before := len(r.Problems)
-	read()
-	if slices.ContainsFunc(r.Problems[before:], func(p document.Problem) bool { return p.Severity == document.Migration }) {
+	before := r.Count(document.Migration)
+	if read(); r.Count(document.Migration) > before {
 		r.different++
 	}
 }

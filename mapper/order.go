@@ -7,6 +7,7 @@ import (
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/kube"
 )
 
 // configuredOrder checks Config.Backends.
@@ -72,21 +73,32 @@ func (r *reader) modeFile(data []byte, err error, configured []string) []string 
 	return nil
 }
 
-// reorder applies a new state of the mode file.
-func (m *Mapper) reorder(data []byte, err error) error {
+// readMode gives the order that a state of the mode file asks for, or else logs
+// why that cannot be followed.
+func (m *Mapper) readMode(data []byte, err error) (*reader, []string) {
 	r := &reader{cfg: &m.cfg}
 	order := r.modeFile(data, err, m.order)
+	if err == nil && (slices.Contains(order, EKSConfigMap) || slices.Contains(order, CRD)) {
+		if _, err := kube.New(m.cfg.Kube); err != nil {
+			r.Report(nil, document.Error, "%v", err)
+			order = nil
+		}
+	}
 	if r.log(); order == nil {
 		m.cfg.Logger.Error("the edit is not in force, and the order of backends stays", "source", r.Name)
-		return nil
 	}
-	reload := m.chain.Load() != nil
+	return r, order
+}
+
+// reorder applies a new state of the mode file.
+func (m *Mapper) reorder(data []byte, err error) {
+	r, order := m.readMode(data, err)
+	if order == nil {
+		return
+	}
 	if err := m.arrange(order); err != nil {
-		return err
+		m.cfg.Logger.Error("the edit is not in force, and the order of backends stays", "source", r.Name, "error", err)
+		return
 	}
-	m.cfg.Logger.Info("order of backends", "backends", order)
-	if reload {
-		r.applied("dynamic_backend_mode")
-	}
-	return nil
+	r.applied("dynamic_backend_mode")
 }

@@ -1,7 +1,10 @@
 package mapper
 
 import (
+	"context"
 	"errors"
+	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -44,8 +47,8 @@ func (r *reader) list(l list, n *yaml.Node) {
 }
 
 // listText reads a list that is held as text, and reports whether it parses.
-// A lone item that is no rule counts as not parsing: it is more likely a slip
-// that swallowed the list than a wish to remove everyone.
+// A lone item that is no rule, or a list of lists, counts as not parsing: it is
+// more likely a slip that swallowed the list than a wish to remove everyone.
 func (r *reader) listText(l list, text string, parse func() ([]*yaml.Node, error)) bool {
 	if strings.TrimSpace(text) == "``" {
 		return true
@@ -57,7 +60,7 @@ func (r *reader) listText(l list, text string, parse func() ([]*yaml.Node, error
 	errorsBefore, rulesBefore := r.Errors, len(r.rules)
 	r.list(l, root)
 	if root.Kind == yaml.Sequence {
-		return true
+		return !slices.ContainsFunc(root.Items, func(item *yaml.Node) bool { return item.Kind == yaml.Sequence }) || len(r.rules) > rulesBefore
 	}
 	if l.arnKey == "" && r.Errors == errorsBefore && len(r.rules) == rulesBefore {
 		r.Report(root, document.Error, "%s is not a list of accounts; start each line with a dash and a space", l.name)
@@ -87,18 +90,16 @@ func (r *reader) item(l list, n *yaml.Node) {
 		r.Report(n, document.Error, "each item of %s needs keys such as %s and username; check the space after each colon and dash, and any | before the list", l.name, l.arnKey)
 		return
 	}
-	arns, misplaced := 0, false
-	for key, value := range n.Pairs() {
-		if (document.SameKey("rolearn", key.Value) || document.SameKey("userarn", key.Value)) && value.Text() != "" {
-			arns++
-			misplaced = !document.SameKey(l.arnKey, key.Value)
-		}
-	}
+	arns := occurrences(n, "rolearn") + occurrences(n, "userarn")
 	switch {
 	case arns > 1:
-		r.Report(n, document.Error, "this rule has %d ARNs and is skipped; a dash is probably missing before one of them", arns)
+		r.Report(n, document.Error, forgottenDash, arns, "ARNs")
 		r.differs(n, "the original may grant one of this rule's ARNs, and here none gets in")
-	case misplaced:
+	case occurrences(n, "sso") > 1:
+		r.Report(n, document.Error, forgottenDash, occurrences(n, "sso"), "permission sets")
+	case occurrences(n, "rolearnLike") > 1:
+		r.Report(n, document.Error, forgottenDash, occurrences(n, "rolearnLike"), "patterns")
+	case arns > occurrences(n, l.arnKey):
 		r.Report(n, document.Error, "this rule is in the wrong list and is skipped; %s takes %s", l.name, l.arnKey)
 	case l.arnKey == "rolearn":
 		f := r.Fields(n, "rolearn", "userid", "username", "groups", "sso", "rolearnLike")
@@ -107,6 +108,19 @@ func (r *reader) item(l list, n *yaml.Node) {
 		f := r.Fields(n, "userarn", "userid", "username", "groups")
 		r.entry(entry{n, l.arnKey, f[0], f[1], f[2], f[3], nil, nil})
 	}
+}
+
+// Letting the last of two win would give it the groups of the first.
+const forgottenDash = "this rule has %d %s and is skipped; a dash is probably missing before one of them"
+
+// occurrences counts how often a mapping gives a key a value.
+func occurrences(n *yaml.Node, name string) (count int) {
+	for key, value := range n.Pairs() {
+		if document.SameKey(name, key.Value) && (value.Text() != "" || len(value.Items) > 0) {
+			count++
+		}
+	}
+	return count
 }
 
 // err gives the errors as one.
@@ -124,25 +138,25 @@ func (r *reader) err() error {
 const maxLogged = 50
 
 // log writes the errors and then the warnings, and returns their number.
-func (r *reader) log() (count int) {
+func (r *reader) log() int {
 	log := r.cfg.Logger
 	if r.backend != "" {
 		log = log.With("backend", r.backend)
 	}
-	for _, level := range []struct {
-		severity string
-		write    func(string, ...any)
-	}{{document.Error, log.Error}, {document.Warning, log.Warn}} {
+	shown := 0
+	show := func(severity string, level slog.Level) {
 		for _, p := range r.Problems {
-			if p.Severity == level.severity {
-				if count++; count <= maxLogged {
-					level.write(p.Message, "source", document.Place(p.File, p.Line))
-				}
+			if p.Severity == severity && shown < maxLogged {
+				shown++
+				log.Log(context.Background(), level, p.Message, "source", document.Place(p.File, p.Line))
 			}
 		}
 	}
-	if count > maxLogged {
-		log.Warn("more problems are not shown; run validate", "count", count-maxLogged)
+	show(document.Error, slog.LevelError)
+	show(document.Warning, slog.LevelWarn)
+	total := r.Errors + r.Count(document.Warning)
+	if total > shown {
+		log.Warn("more problems are not shown; run validate", "count", total-shown)
 	}
-	return count
+	return total
 }

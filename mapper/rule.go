@@ -30,6 +30,7 @@ type rule struct {
 	file string
 	line int32
 	tier tier
+	stem int    // how much of a pattern's key comes before its first wildcard
 	key  string // Match in lower case, and for a role without its path
 }
 
@@ -95,9 +96,9 @@ func (r *reader) entry(e entry) {
 	case !strict && rule.UserID != "":
 		r.differs(e.userID, "only the principal ID %q gets in; the original ignores userid here", rule.UserID)
 	}
-	r.grants(rule, e)
-
-	if r.Errors == before && inForce {
+	valid := r.Errors == before
+	// A bad group costs only itself. It is often the next rule, indented too far.
+	if r.grants(rule, e); valid && inForce {
 		r.rules = append(r.rules, rule)
 	} else if hasARN && (hasPattern || inForce && r.backend == EKSConfigMap) {
 		r.differs(e.at, "the original may grant %q, and here the rule is invalid", rule.Match)
@@ -117,6 +118,10 @@ func (r *reader) matchARN(rule *rule, n *yaml.Node) bool {
 		return false
 	}
 	switch {
+	// Dropping such a path would grant whatever name happens to come last.
+	case a.Canonical().Kind == arn.Role && a.Path != "" && (!isName(a.Path, "/*") || strings.Contains(a.Path, ",")):
+		r.Report(n, document.Warning, "%q can never match; give one ARN and nothing after it, and leave out a path with odd characters", n.Value)
+		return false
 	case strings.ContainsAny(a.Name+a.Session, "*?"):
 		r.Report(n, document.Warning, "%q can never match; for wildcards in a role's name use rolearnLike", n.Value)
 	case a.Kind != arn.Root && !isName(a.Name+a.Session, ""):
@@ -186,6 +191,7 @@ func (r *reader) matchPattern(rule *rule, n *yaml.Node) bool {
 	r.checkPartition(n, n.Value, a.Partition)
 	r.differs(n, "%q admits the roles that fit it; the original has no rolearnLike", n.Value)
 	rule.Kind, rule.Match, rule.tier, rule.key = "rolearnLike", n.Value, byPattern, a.String()
+	rule.stem = max(0, strings.IndexAny(rule.key, "*?"))
 	return true
 }
 

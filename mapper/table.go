@@ -102,6 +102,9 @@ const idKey = "userid"
 // covers reports whether the rule is for p, whatever its userid says.
 func (r *rule) covers(p *principal) bool {
 	if r.tier == byPattern {
+		if !strings.HasPrefix(p.key, r.key[:r.stem]) {
+			return false
+		}
 		// Patterns hold no other special characters than * and ?.
 		ok, _ := path.Match(r.key, p.key)
 		return ok

@@ -127,8 +127,8 @@ func (r *reader) grants(rule *rule, e entry) {
 		r.Report(e.username, document.Advice, "callers often choose their session name, so %q lets them take another's username; put a prefix before it", rule.Username)
 	}
 	for _, group := range rule.Groups {
-		if strings.HasPrefix(group, sessionName) || strings.HasPrefix(group, sessionNameRaw) {
-			r.Report(e.groups, document.Advice, "callers often choose their session name, so %q lets them choose a group; put a prefix before it", group)
+		if rest := strings.TrimPrefix(group, "system:"); strings.HasPrefix(rest, sessionName) || strings.HasPrefix(rest, sessionNameRaw) {
+			r.Report(e.groups, document.Advice, "callers often choose their session name, so %q lets them choose a group; put a prefix of your own before it", group)
 		}
 	}
 	if reserved := r.cfg.ReservedPrefixes[r.backend]; hasPrefix(rule.Username, reserved) {

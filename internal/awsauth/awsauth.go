@@ -100,8 +100,14 @@ func Remove(data map[string]string, r Rule) (Edit, error) {
 		return Edit{}, fmt.Errorf("aws-auth has no rule for %s; list --backend-mode EKSConfigMap shows those it has", r)
 	}
 	s, err := e.check(data)
-	if left := s.Explain(mapper.Identity{ARN: cmp.Or(r.RoleARN, r.UserARN)}); left.Refusal == nil {
+	who := cmp.Or(r.RoleARN, r.UserARN, "arn:"+cmp.Or(r.Partition, "aws")+":iam::"+r.AccountID+":role/AWSReservedSSO_"+r.PermissionSetName+"_0")
+	if left := s.Explain(mapper.Identity{ARN: who}); left.Refusal == nil {
 		e.Warnings = append(e.Warnings, fmt.Sprintf("%s still gets in, by the rule for %s", r, left.User.Rule.Match))
+	}
+	for _, rule := range s.Rules {
+		if a, err := arn.Parse(strings.ToLower(rule.Match)); err == nil && document.SameKey(a.Canonical().String(), r.caller()) {
+			e.Warnings = append(e.Warnings, fmt.Sprintf("one session of %s still gets in, by the rule for %s", r, rule.Match))
+		}
 	}
 	return e, err
 }

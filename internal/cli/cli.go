@@ -105,7 +105,7 @@ func (a *app) run(ctx context.Context, args []string) error {
 	if err := a.configure(f); err != nil {
 		return err
 	}
-	if a.args = f.positional; cmd.args == "" && len(a.args) > 0 {
+	if a.args = f.positional; cmd.args == "" && len(a.args) > 0 && f.lookup("--file") == nil {
 		// The original ignores them, and kubeconfigs in use may hold some. A
 		// stray argument may be a token, so it is not repeated.
 		a.log.Warn(cmd.name + " takes only flags and ignores other arguments; a flag that is true or false is written as --flag=false")

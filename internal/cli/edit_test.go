@@ -118,13 +118,14 @@ func TestRefusedEditsChangeNothing(t *testing.T) {
 }
 
 func TestRemoveTakesEveryRuleAndNamesWhatIsLeft(t *testing.T) {
+	const session = `{"userarn": "arn:aws:sts::111122223333:assumed-role/Dev/alice"}`
 	e := newEditTest(t, map[string]string{
 		"mapRoles":    "- {rolearn: \"" + devRole + "\"}\n" + adminRule + "- {rolearn: \"arn:aws:iam::111122223333:role/ci/dev\"}\n",
-		"mapUsers":    `[{"userarn": "` + devRole + `"}]`,
+		"mapUsers":    `[` + session + `, {"userarn": "` + devRole + `"}]`,
 		"mapAccounts": `["111122223333"]`,
 	})
-	expect(t, run(t, "yes\n", "remove", "role", "--rolearn", devRole), 0, "still gets in, by the rule for 111122223333")
-	e.expectData(map[string]string{"mapRoles": adminRule, "mapUsers": "[]", "mapAccounts": `["111122223333"]`})
+	expect(t, run(t, "yes\n", "remove", "role", "--rolearn", devRole), 0, "still gets in, by the rule for 111122223333", "one session of")
+	e.expectData(map[string]string{"mapRoles": adminRule, "mapUsers": "[" + session + "]", "mapAccounts": `["111122223333"]`})
 }
 
 func TestEditsAtOnceLoseNothing(t *testing.T) {

@@ -43,6 +43,7 @@ var explainCommand = command{
 			} else {
 				return err
 			}
+			a.args = nil
 			s, err := read(ctx)
 			if err != nil {
 				return err

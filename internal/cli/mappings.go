@@ -49,6 +49,9 @@ func (a *app) mappingFlags(f *flags) func(context.Context) (*mapper.Snapshot, er
 	f.List(&paths, "file", "f", "read a manifest or dynamic `FILE` in place of its backend's source; - is stdin")
 	a.backendFlags(f)
 	return func(ctx context.Context) (*mapper.Snapshot, error) {
+		if len(a.args) > 0 {
+			return nil, fmt.Errorf("unexpected argument %.60q; give each file its own -f", a.args[0])
+		}
 		cfg := a.mapperConfig()
 		cfg.Kube.DefaultKubeconfig = true
 		// With no config file, the server's defaults say nothing about this server.

@@ -105,9 +105,8 @@ func (c *Config) ReadEnv() {
 	c.Role = cmp.Or(os.Getenv("DEFAULT_ROLE"), c.Role)
 }
 
-// Read applies the text of the config file at path. Only text that does not
-// parse is an error: the original starts with a value of the wrong type, so
-// that draws a warning and keeps the default.
+// Read applies the text of the config file at path. The original starts with
+// most values of the wrong type, so those draw a warning and keep the default.
 func (c *Config) Read(path string, text []byte) []document.Problem {
 	c.Path, c.Text = path, text
 	r := reader{Document: document.Document{Name: path}}
@@ -221,6 +220,11 @@ func (r *reader) number(key string, to *int) {
 func (r *reader) reservedPrefixes() map[string][]string {
 	reserved := map[string][]string{}
 	for _, item := range document.Items(r.values["server.reservedPrefixConfig"]) {
+		// Going on without a prefix would grant what the operator has forbidden.
+		if item.Kind != yaml.Mapping && item.Value != "" || item.Kind == yaml.Sequence {
+			r.Report(item, document.Error, "each item of reservedPrefixConfig needs keys; give it backendmode and usernamePrefixReserveList")
+			continue
+		}
 		f := r.Fields(item, "backendmode", "usernamePrefixReserveList")
 		backend, err := document.Backend(strings.Clone(f[0].Text()))
 		if err != nil {
@@ -234,7 +238,7 @@ func (r *reader) reservedPrefixes() map[string][]string {
 			r.Report(item, document.Warning, "reservedPrefixConfig repeats %s and the last one counts; merge the two", backend)
 		}
 		reserved[backend] = nil
-		for _, prefix := range r.Texts(f[1], document.Warning, "usernamePrefixReserveList") {
+		for _, prefix := range r.Texts(f[1], document.Error, "usernamePrefixReserveList") {
 			reserved[backend] = append(reserved[backend], strings.Clone(prefix.Value))
 		}
 	}

@@ -37,21 +37,43 @@ func Place(file string, line int) string {
 	return file + ":" + strconv.Itoa(line)
 }
 
+// These bound the memory that a small, repetitive file can take.
+const (
+	maxProblems = 10_000  // of one severity; the rest are only counted
+	maxSplit    = 200_000 // items that splitting at commas may add
+)
+
 // A Document collects the problems of the source called Name.
 type Document struct {
 	Name     string
 	Problems []Problem
-	Errors   int // how many of them are errors
+	Errors   int // short for Count(Error)
+
+	counts map[string]int
+	split  int
 }
+
+// Count says how many problems of a severity have been reported.
+func (d *Document) Count(severity string) int { return d.counts[severity] }
 
 // Report records a problem at n, which may be nil.
 func (d *Document) Report(n *yaml.Node, severity, format string, args ...any) {
-	p := Problem{File: d.Name, Severity: severity, Message: fmt.Sprintf(format, args...)}
+	if d.counts == nil {
+		d.counts = map[string]int{}
+	}
+	d.counts[severity]++
+	d.Errors = d.counts[Error]
+	p := Problem{File: d.Name, Severity: severity}
+	switch count := d.counts[severity]; {
+	case count <= maxProblems:
+		p.Message = fmt.Sprintf(format, args...)
+	case count == maxProblems+1:
+		p.Message = fmt.Sprintf("from here on, no more than the limit of %d such problems are shown; mend those first", maxProblems)
+	default:
+		return
+	}
 	if n != nil {
 		p.Line = int(n.Line)
-	}
-	if severity == Error {
-		d.Errors++
 	}
 	d.Problems = append(d.Problems, p)
 }
@@ -178,6 +200,10 @@ func (d *Document) Texts(n *yaml.Node, severity, name string) []*yaml.Node {
 		if n.Value == "" {
 			return nil
 		}
+		if d.split += strings.Count(n.Value, ","); d.split > maxSplit && strings.Contains(n.Value, ",") {
+			d.Report(n, severity, "splitting %s at commas goes past the limit of %d items in a file; write lists", name, maxSplit)
+			return nil
+		}
 		for part := range strings.SplitSeq(n.Value, ",") {
 			item := *n
 			item.Value = part
@@ -186,8 +212,10 @@ func (d *Document) Texts(n *yaml.Node, severity, name string) []*yaml.Node {
 		return texts
 	}
 	for _, item := range Items(n) {
-		if d.Text(item, severity, "each item of "+name); item.Kind == yaml.Scalar {
+		if item.Kind == yaml.Scalar {
 			texts = append(texts, item)
+		} else {
+			d.Report(item, severity, "this item of %s is not a single value and does not count; check the indentation of its dash, and quote it if it holds a colon", name)
 		}
 	}
 	return texts

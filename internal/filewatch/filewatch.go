@@ -17,9 +17,9 @@ import (
 const (
 	interval = 500 * time.Millisecond
 
-	// At start-up there is less patience: two reads need agree only this far
-	// apart, and a file that never rests is taken as it is.
-	firstInterval = 50 * time.Millisecond
+	// Two reads need agree only this far apart at start-up, where a file that
+	// never does is taken as it is, and for a file that keeps changing.
+	shortInterval = 50 * time.Millisecond
 	firstTries    = 20
 )
 
@@ -46,7 +46,7 @@ func Open(path string) (f *File, data []byte, err error) {
 		if f.have = f.sum(data, err); err != nil {
 			break
 		}
-		if time.Sleep(firstInterval); f.poll() == f.have {
+		if time.Sleep(shortInterval); f.poll() == f.have {
 			break
 		}
 	}
@@ -59,6 +59,7 @@ func (f *File) Follow(ctx context.Context, changed func(data []byte, err error))
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	previous := f.have
+	var before os.FileInfo
 	for {
 		select {
 		case <-ctx.Done():
@@ -66,13 +67,20 @@ func (f *File) Follow(ctx context.Context, changed func(data []byte, err error))
 		case <-ticker.C:
 		}
 		current := f.poll()
-		if current != f.have && current == previous {
+		now, _ := os.Stat(f.path)
+		// A writer that never rests for a poll would never be heard. If it has
+		// replaced the file or kept its size, it is not midway through filling it.
+		restless := previous != f.have && now != nil && before != nil && (now.Size() == before.Size() || !os.SameFile(now, before))
+		if current != f.have && (current == previous || restless) {
+			if current != previous {
+				time.Sleep(shortInterval)
+			}
 			if data, err := f.read(); f.sum(data, err) == current {
 				f.have = current
 				changed(data, err)
 			}
 		}
-		previous = current
+		previous, before = current, now
 	}
 }
 

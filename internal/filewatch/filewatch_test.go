@@ -60,13 +60,23 @@ func TestFollow(t *testing.T) {
 		}
 		write("one")
 		after := follow(t, path)
-		after(time.Minute)
+		after(time.Minute + interval/2)
 
 		write("two") // the same size, time and inode
 		after(2*interval, "two")
 
 		write("thr")
 		after(interval)
+		write("thre")
+		after(interval)
+		write("three")
+		after(2*interval, "three")
+
+		for _, text := range []string{"rest1", "rest2"} { // a writer that never rests
+			write(text)
+			time.Sleep(interval)
+		}
+		after(0, "rest2")
 		write("three")
 		after(2*interval, "three")
 
@@ -103,7 +113,7 @@ func TestOpenWaitsForTheWriter(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "f")
 		must(t, os.WriteFile(path, []byte("ha"), 0o600))
-		time.AfterFunc(firstInterval/2, func() { os.WriteFile(path, []byte("half"), 0o600) })
+		time.AfterFunc(shortInterval/2, func() { os.WriteFile(path, []byte("half"), 0o600) })
 		if _, data, err := Open(path); string(data) != "half" {
 			t.Errorf("got %q, %v", data, err)
 		}

@@ -30,6 +30,9 @@ data:
     - {sso: {permissionSetName: Dev, accountID: "111122223333", partition: gov}, username: u}
     - {sso: {permissionSetName: Dev, accountID: "111122223333"}, username: u}
     - rolearn:arn:aws:iam::111122223333:role/C
+    - {rolearn: "arn:aws:iam::111122223333:role/Dev // was role/Admin", username: u}
+    - {rolearnLike: "arn:aws:iam::111122223333:role/a*", groups: [admins], rolearnLike: "arn:aws:iam::111122223333:role/b*"}
+    - {sso: {permissionSetName: Admin}, groups: [admins], sso: {permissionSetName: Guest}}
   mapAccounts: |
     - 1111-2222-3333
     - {account: "111122223333"}

@@ -1,0 +1,4 @@
+kind: ConfigMap
+metadata: {name: aws-auth}
+data:
+  mapAccounts: 111122223333

@@ -1,0 +1,7 @@
+server:
+  reservedPrefixConfig:
+    - "system:"
+    - backendmode: MountedFile
+      usernamePrefixReserveList:
+        - system:
+  mapUsers: [{username: nobody}]
