@@ -85,8 +85,9 @@ func TestImage(t *testing.T) {
 		for i, name := range all {
 			n, init := staticNode(t, awstest.Start(t)), static.InitContainers[0]
 			init.SecurityContext.Capabilities.Add = slices.Delete(slices.Clone(all), i, i+1)
-			if harness.Run(t, n.runc(t, init)).Code == 0 && harness.Run(t, n.runc(t, init)).Code == 0 {
-				t.Errorf("it runs twice without %s", name)
+			harness.Run(t, n.runc(t, init)) // a fresh node may need less than one that has a key
+			if result := harness.Run(t, n.runc(t, init)); result.Code == 0 || !strings.Contains(result.Stderr, "key.pem") && !strings.Contains(result.Stderr, "chown") {
+				t.Errorf("without %s: %v", name, result)
 			}
 		}
 	})
