@@ -106,6 +106,7 @@ func (p *principal) value(ctx context.Context, cfg *Config, placeholder string) 
 
 // grants reads a rule's username and groups, and reports what looks wrong in them.
 func (r *reader) grants(rule *rule, e entry) {
+	const emptyGroup = "this group is dropped; the original passes on an empty one"
 	if rule.Username == "" {
 		r.differs(e.at, "this rule has no username and gives the canonical ARN; the original gives an empty one")
 	} else {
@@ -114,9 +115,14 @@ func (r *reader) grants(rule *rule, e entry) {
 	if e.groups.Text() != "" && r.backend == EKSConfigMap {
 		r.differs(e.groups, "groups holds a lone value, which serves as a list; the original gives no groups")
 	}
+	for _, n := range document.Items(e.groups) {
+		if n.Kind != yaml.Scalar && r.backend == EKSConfigMap {
+			r.differs(n, emptyGroup)
+		}
+	}
 	for _, n := range r.Texts(e.groups, document.Error, "groups") {
 		if n.Value == "" {
-			r.differs(n, "an empty group is dropped; the original passes it on")
+			r.differs(n, emptyGroup)
 			continue
 		}
 		r.checkTemplate(n)
