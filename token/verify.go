@@ -128,6 +128,8 @@ func NewVerifier(c VerifierConfig) (*Verifier, error) {
 		if v.hosts.template, err = awsapi.NewTransport(os.Getenv("AWS_CA_BUNDLE")); err != nil {
 			return nil, fmt.Errorf("AWS_CA_BUNDLE: %w", err)
 		}
+		// STS speaks HTTP/1.1, where a dead connection costs one call and not all.
+		v.hosts.template.ForceAttemptHTTP2 = false
 	}
 	return v, nil
 }
@@ -161,7 +163,7 @@ func (v *Verifier) Verify(ctx context.Context, token string) (Identity, error) {
 	defer cancel()
 	call := v.hosts.enter(p.host, configured, cancel)
 	if call == nil {
-		return Identity{}, fmt.Errorf("%w: %s has reached the limit of %d", ErrBusy, p.host, maxCallsPerHost)
+		return Identity{}, fmt.Errorf("%w: the limit is %d, and most are for %s", ErrBusy, maxCalls, p.host)
 	}
 	id, err := v.ask(limited, call.host.transport, &p, region)
 	if evicted := v.hosts.leave(call, err); evicted && errors.Is(err, context.Canceled) {

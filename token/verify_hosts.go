@@ -13,9 +13,9 @@ import (
 // thousands. These limits keep such calls from using up a server's 1,024 places
 // for reviews. A host is proven once it has vouched for somebody.
 const (
-	maxCallsPerHost  = 640 // more are refused
-	maxUnprovenCalls = 768 // to all unproven hosts; one more ends the oldest of them
-	maxCalls         = 960 // one more ends the oldest of all
+	maxCalls      = 960 // one more ends the oldest, unless one of the next two applies
+	hostShare     = 640 // a host that has this many is refused another
+	unprovenShare = 768 // if unproven hosts have more, the oldest of theirs ends
 
 	maxConnsPerHost = 64
 	maxSpareConns   = 256 // idle, to all hosts
@@ -53,7 +53,7 @@ type stsCall struct {
 	place  *list.Element // nil once the call has left or been evicted
 }
 
-// enter admits a call, or returns nil if the host has its full share.
+// enter admits a call, or returns nil if the pool is full and the host has its share.
 func (p *hostPool) enter(name string, configured bool, cancel context.CancelFunc) *stsCall {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -62,7 +62,8 @@ func (p *hostPool) enter(name string, configured bool, cancel context.CancelFunc
 		h = &stsHost{name: strings.Clone(name), transport: p.newTransport(), proven: configured}
 		p.byName[h.name] = h
 	}
-	if h.calls >= maxCallsPerHost {
+	full := p.calls.Len() >= maxCalls
+	if full && h.calls >= hostShare {
 		return nil
 	}
 	call := &stsCall{host: h, cancel: cancel}
@@ -75,9 +76,9 @@ func (p *hostPool) enter(name string, configured bool, cancel context.CancelFunc
 		h.spare--
 		p.spare--
 	}
-	if crowded := p.unproven > maxUnprovenCalls; crowded || p.calls.Len() > maxCalls {
+	if full {
 		oldest := p.calls.Front()
-		for crowded && oldest.Value.(*stsCall).host.proven {
+		for p.unproven > unprovenShare && oldest.Value.(*stsCall).host.proven {
 			oldest = oldest.Next()
 		}
 		victim := oldest.Value.(*stsCall)
@@ -91,8 +92,6 @@ func (p *hostPool) newTransport() http.RoundTripper {
 	if p.custom != nil {
 		return p.custom
 	}
-	// STS speaks HTTP/1.1, where a dead connection costs one call and not all.
-	p.template.ForceAttemptHTTP2 = false
 	t := p.template.Clone()
 	t.MaxConnsPerHost, t.MaxIdleConnsPerHost = maxConnsPerHost, maxConnsPerHost
 	t.DisableCompression = true

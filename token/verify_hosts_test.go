@@ -53,12 +53,11 @@ func TestStalledHostsStarveNoOther(t *testing.T) {
 	for name, c := range map[string]struct {
 		hosts, each int
 		proven      bool
-		waiting     int
 	}{
-		"one new host":     {1, 2000, false, maxCallsPerHost},
-		"one proven host":  {1, 2000, true, maxCallsPerHost},
-		"proven hosts":     {3, 600, true, maxCalls},
-		"invented regions": {2000, 1, false, maxUnprovenCalls},
+		"one new host":     {1, 2000, false},
+		"one proven host":  {1, 2000, true},
+		"proven hosts":     {3, 600, true},
+		"invented regions": {2000, 1, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -75,8 +74,8 @@ func TestStalledHostsStarveNoOther(t *testing.T) {
 					v.send(t.Context(), c.each, region)
 				}
 				synctest.Wait()
-				if got := c.hosts*c.each - int(v.busy.Load()); got != c.waiting {
-					t.Errorf("%d calls are waiting, want %d", got, c.waiting)
+				if got := c.hosts*c.each - int(v.busy.Load()); got != maxCalls {
+					t.Errorf("%d calls are waiting, want %d", got, maxCalls)
 				}
 
 				// A host that has not been heard from takes a cold start, and 5,000 nodes.
@@ -96,6 +95,41 @@ func TestStalledHostsStarveNoOther(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestCrowdAtAColdStartPasses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		aws := awstest.New()
+		aws.Inject(awstest.Fault{Latency: time.Second})
+		v := newCrowd(t, aws, aws)
+		v.send(t.Context(), maxCalls, "eu-west-1")
+		if v.wg.Wait(); v.good.Load() != maxCalls {
+			t.Errorf("%d of %d logins passed", v.good.Load(), maxCalls)
+		}
+	})
+}
+
+func TestInventedRegionsEndNoCallToAProvenHost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		aws := awstest.New()
+		v := newCrowd(t, aws, aws)
+		v.send(t.Context(), 1, "eu-west-1")
+		v.wg.Wait()
+		aws.Inject(awstest.Fault{Stall: true})
+		v.send(t.Context(), maxCalls-unprovenShare, "eu-west-1")
+		synctest.Wait()
+		ctx, cancel := context.WithCancel(t.Context())
+		for i := range 2000 {
+			v.send(ctx, 1, fmt.Sprint("us-x-", i))
+		}
+		synctest.Wait()
+		cancel()
+		synctest.Wait()
+		aws.ClearFaults()
+		if v.wg.Wait(); v.good.Load() != 1+maxCalls-unprovenShare {
+			t.Errorf("%d logins passed", v.good.Load())
+		}
+	})
 }
 
 // behindProxy gives a crowd that uses real connections, to a loopback proxy.
