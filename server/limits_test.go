@@ -143,6 +143,32 @@ func TestIdleConnectionsMakeWayForProbes(t *testing.T) {
 	f.await("connections_evicted_total", 201-128)
 }
 
+func TestLargeHeadsCountForMore(t *testing.T) {
+	const usual = "GET / HTTP/1.1\r\nHost: x\r\n"
+	large := usual + strings.Repeat("a:\r\n", 1100)
+	for name, sent := range map[string]string{
+		"unfinished":          large,
+		"with a body to come": large + "Content-Length: 9\r\n\r\n",
+		"in a second request": usual + "\r\n" + usual + strings.Repeat("a:\r\n", 2200),
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := start(t, nil)
+			for range 60 { // fewer than the limit of 128
+				conn, err := net.Dial("tcp", f.health)
+				check(err)
+				defer conn.Close()
+				io.WriteString(conn, sent)
+			}
+			harness.Eventually(t, func() error {
+				if f.metric("connections_evicted_total") == 0 {
+					return errors.New("no connection was closed")
+				}
+				return nil
+			})
+		})
+	}
+}
+
 func TestReviewsInFlightAreLimited(t *testing.T) {
 	f := start(t, nil)
 	f.aws.Setenv(t, f.aws.User("arn:aws:iam::111122223333:user/server").Env()...)

@@ -105,7 +105,7 @@ func (s *Server) serveMetrics(w http.ResponseWriter) {
 	s.stats.writeSTS(&p)
 	s.stats.writeBackends(&p, s.mapper.Status())
 	p.Single(metricPrefix+"ec2_describe_instances_calls_total", "counter", "DescribeInstances requests sent.", float64(s.ec2.Calls()))
-	p.Single(metricPrefix+"reviews_in_flight", "gauge", "Reviews being checked or mapped.", float64(s.inFlight.Load()))
+	p.Single(metricPrefix+"reviews_in_flight", "gauge", "Reviews being checked or mapped.", float64(len(s.places)))
 	p.Single(metricPrefix+"connections_evicted_total", "counter", "Client connections closed to make room.", float64(s.stats.evictions.Load()))
 	p.Family(metricPrefix+"build_info", "gauge", "The build, in labels.")
 	p.Sample(1, "commit", buildinfo.Commit, "goversion", runtime.Version(), "version", buildinfo.Version)

@@ -56,7 +56,7 @@ func outcomeOf(err error) outcome {
 	case errors.Is(err, token.ErrUnavailable):
 		return denied(http.StatusServiceUnavailable, resultSTSError, "STS is unavailable")
 	case errors.Is(err, token.ErrBusy), errors.Is(err, errTooManyReviews):
-		return denied(http.StatusServiceUnavailable, resultUnavailable, "too many reviews in flight: the limit is 1,024, and less for one STS host")
+		return denied(http.StatusServiceUnavailable, resultUnavailable, "too many reviews in flight: the limit is 1,024, of which 960 may wait for STS")
 	case errors.Is(err, mapper.ErrNotLoaded):
 		return denied(http.StatusServiceUnavailable, resultUnavailable, "the mappings have not loaded yet")
 	case errors.Is(err, context.Canceled):

@@ -18,6 +18,9 @@ import (
 const (
 	maxBodySize = 64 << 10
 	maxReviews  = 1024
+	// placePatience lets reviews that the verifier has ended to make way leave
+	// their places, so that a burst is not refused in that moment.
+	placePatience = 500 * time.Millisecond
 )
 
 // A review is one request to /authenticate, and what we have learnt of it.
@@ -61,13 +64,7 @@ func (v *review) read() (string, error) {
 		return "", &malformed{http.StatusMethodNotAllowed, "expected POST"}
 	}
 	// net/http enforces the limit too, but with 4 KiB to spare.
-	size := len(r.RequestURI)
-	for name, values := range r.Header {
-		for _, value := range values {
-			size += len(name) + len(value)
-		}
-	}
-	if size > maxHeaderSize {
+	if headerSize(r) > maxHeaderSize {
 		return "", &malformed{http.StatusRequestHeaderFieldsTooLarge, "the request headers are larger than the limit of 16 KiB"}
 	}
 	var body []byte
@@ -97,10 +94,10 @@ func (v *review) read() (string, error) {
 // authenticate fills in v's identity and user. It takes a place only now that
 // the request has been read, so that slow clients hold none.
 func (s *Server) authenticate(ctx context.Context, v *review, bearer string) error {
-	defer s.inFlight.Add(-1)
-	if s.inFlight.Add(1) > maxReviews {
+	if !s.takePlace() {
 		return errTooManyReviews
 	}
+	defer func() { <-s.places }()
 	id, err := s.verifier.Verify(ctx, bearer)
 	if err != nil {
 		return err
@@ -113,4 +110,18 @@ func (s *Server) authenticate(ctx context.Context, v *review, bearer string) err
 	}
 	v.user, err = s.mapper.Map(ctx, mapper.Identity{ARN: id.ARN, UserID: id.UserID, SessionName: id.SessionName, AccessKeyID: id.AccessKeyID})
 	return err
+}
+
+func (s *Server) takePlace() bool {
+	select {
+	case s.places <- struct{}{}:
+		return true // without the cost of a timer
+	default:
+	}
+	select {
+	case s.places <- struct{}{}:
+		return true
+	case <-time.After(placePatience):
+		return false
+	}
 }

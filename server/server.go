@@ -16,7 +16,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/ec2"
@@ -29,7 +28,7 @@ const (
 	readTimeout   = 5 * time.Second  // for a TLS handshake, and for a request
 	writeTimeout  = 30 * time.Second // from the request on; kube-apiserver has given up by then
 	idleTimeout   = 2 * time.Minute  // longer than kube-apiserver's 90 s, so that it hangs up first
-	ec2Timeout    = 12 * time.Second // with STS's 10 s and the mapper's 2 s, within shutdownGrace
+	ec2Timeout    = 12 * time.Second // with STS's 10 s, the mapper's 2 s and placePatience, within shutdownGrace
 	shutdownGrace = 25 * time.Second // the kubelet kills after 30 s
 )
 
@@ -55,7 +54,7 @@ type Server struct {
 	scrubbed []string
 	log      *slog.Logger
 	stats    *stats
-	inFlight atomic.Int32
+	places   chan struct{} // holds one item for each review in flight
 }
 
 // New checks the configuration and loads the rules that are in files. It does
@@ -65,6 +64,7 @@ func New(c Config) (s *Server, err error) {
 		scrubbed: slices.Clone(c.ScrubbedAccounts),
 		log:      cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
 		stats:    newStats(c.Verifier.Region),
+		places:   make(chan struct{}, maxReviews),
 	}
 	for _, log := range []**slog.Logger{&c.Verifier.Logger, &c.Mapper.Logger, &c.Mapper.Kube.Logger, &c.EC2.Logger} {
 		*log = cmp.Or(*log, s.log)
@@ -107,12 +107,12 @@ func (s *Server) Serve(ctx context.Context, cert tls.Certificate, webhook, healt
 	wg.Go(func() { s.mapper.Run(following) })
 
 	failed := make(chan error, 2)
-	secure := s.newHTTPServer(s.serveWebhook, maxWebhookLoad)
+	secure, webhook := s.newHTTPServer(webhook, s.serveWebhook, maxWebhookLoad)
 	secure.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{cert}}
 	defer secure.Close()
 	wg.Go(func() { failed <- secure.ServeTLS(webhook, "", "") })
 	if health != nil {
-		plain := s.newHTTPServer(s.serveHealth, maxHealthLoad)
+		plain, health := s.newHTTPServer(health, s.serveHealth, maxHealthLoad)
 		defer plain.Close()
 		wg.Go(func() { failed <- plain.Serve(health) })
 	}
@@ -122,7 +122,7 @@ func (s *Server) Serve(ctx context.Context, cert tls.Certificate, webhook, healt
 		return fmt.Errorf("serving: %w", err)
 	case <-ctx.Done():
 	}
-	s.log.Info("shutting down", "reviews", s.inFlight.Load())
+	s.log.Info("shutting down", "reviews", len(s.places))
 	grace, cancel := context.WithTimeout(following, shutdownGrace)
 	defer cancel()
 	if secure.Shutdown(grace) != nil {
@@ -131,12 +131,13 @@ func (s *Server) Serve(ctx context.Context, cert tls.Certificate, webhook, healt
 	return nil
 }
 
-func (s *Server) newHTTPServer(handler http.HandlerFunc, maxLoad int) *http.Server {
-	g := &gate{next: handler, maxLoad: maxLoad, log: s.log, evictions: &s.stats.evictions, clients: map[net.Conn]*client{}}
+// newHTTPServer returns a server, and the listener that it must be given in place of l.
+func (s *Server) newHTTPServer(l net.Listener, handler http.HandlerFunc, maxLoad int) (*http.Server, net.Listener) {
+	g := &gate{Listener: l, next: handler, maxLoad: maxLoad, log: s.log, evictions: &s.stats.evictions}
 	return &http.Server{
 		Handler:        g,
-		ConnContext:    g.opened,
-		ConnState:      g.changed,
+		ConnContext:    withClient,
+		ConnState:      noteProtocol,
 		MaxHeaderBytes: maxHeaderSize,
 		ReadTimeout:    readTimeout,
 		WriteTimeout:   writeTimeout,
@@ -149,7 +150,7 @@ func (s *Server) newHTTPServer(handler http.HandlerFunc, maxLoad int) *http.Serv
 			MaxReceiveBufferPerStream:     maxBodySize,
 			WriteByteTimeout:              readTimeout,
 		},
-	}
+	}, g
 }
 
 func (s *Server) serveWebhook(w http.ResponseWriter, r *http.Request) {
