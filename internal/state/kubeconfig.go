@@ -39,6 +39,10 @@ contexts:
 func WriteKubeconfig(path, hostname string, port int, cert tls.Certificate, log *slog.Logger) error {
 	authority := base64.StdEncoding.EncodeToString(encodePEM("CERTIFICATE", cert.Certificate[0]))
 	url := "https://" + net.JoinHostPort(hostname, strconv.Itoa(port)) + "/authenticate"
+	text := fmt.Appendf(nil, kubeconfigFormat, authority, yaml.Quote(url))
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return os.WriteFile(path, text, 0o644) // such as /dev/null, which root could replace
+	}
 	old, readErr := safefile.Read(path)
 	if pointsAt(old, authority, url) {
 		return nil
@@ -49,7 +53,7 @@ func WriteKubeconfig(path, hostname string, port int, cert tls.Certificate, log 
 	}
 	err := os.MkdirAll(filepath.Dir(path), 0o755)
 	if err == nil {
-		err = safefile.Write(path, fmt.Appendf(nil, kubeconfigFormat, authority, yaml.Quote(url)), 0o644)
+		err = safefile.Write(path, text, 0o644)
 	}
 	if err != nil {
 		return fmt.Errorf("writing the webhook kubeconfig: %w", withOwner(err))
