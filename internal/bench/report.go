@@ -21,8 +21,9 @@ type row struct {
 }
 
 var (
-	fewRules, manyRules, mostRules = reviews{100}, reviews{10_000}, reviews{100_000}
-	nodeCrowd                      = nodes{count: 5000, crowd: 500}
+	fewRules  = reviews{count: 2560, rules: 100}
+	manyRules = reviews{count: 2560, rules: 10_000}
+	nodeCrowd = nodes{count: 5000, crowd: 500}
 )
 
 var rows = []row{
@@ -116,7 +117,10 @@ func (b *bench) comparison(t *tables, rows []row) error {
 func (b *bench) scaling(t *tables) error {
 	// Equal costs measure a little apart, and a search would cost several times more.
 	const noGrowth = 1.1
-	samples, err := b.interleave(turn{manyRules, 0}, turn{mostRules, 0})
+	// A large heap takes thousands of reviews to fill for the first time, and the
+	// page faults of that would pass for a cost of each.
+	const count = 10_240
+	samples, err := b.interleave(turn{reviews{count, 10_000}, 0}, turn{reviews{count, 100_000}, 0})
 	if err != nil {
 		return err
 	}

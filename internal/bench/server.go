@@ -28,28 +28,28 @@ const (
 	loadTimeout = 3 * time.Minute
 )
 
-// reviews sends distinct tokens in bursts to a server with that many rules.
-type reviews struct{ rules int }
+// reviews sends count distinct tokens, in whole bursts, to a server with that many rules.
+type reviews struct{ count, rules int }
 
-func (w reviews) String() string { return fmt.Sprintf("reviews with %d rules", w.rules) }
+func (w reviews) String() string { return fmt.Sprintf("%d reviews with %d rules", w.count, w.rules) }
 
 func (w reviews) measure(t *trial) (sample, error) {
-	const count, burst = 2560, 64
+	const burst = 64
 	name := func(rule int) string { return fmt.Sprintf("team-%06d", rule) }
 	var rules strings.Builder
 	for i := range w.rules {
 		fmt.Fprintf(&rules, "  - roleARN: %s\n    username: %s:{{SessionName}}\n    groups:\n    - developers\n", roleARN(name(i)), name(i))
 	}
-	logins := make([]login, count)
+	logins := make([]login, w.count)
 	for i := range logins {
 		role, session := name(i*7919%w.rules), fmt.Sprint("user-", i) // a prime spreads them over the whole file
 		logins[i] = login{t.token(role, session), role + ":" + session, []string{"developers"}}
 	}
 	t.aws.Inject(awstest.Fault{Service: awstest.STS, Latency: 5 * time.Millisecond})
 
-	times, errs := make([]float64, count), make([]error, count)
-	s, err := t.serve(rules.String(), count, func(server *harness.Server, deadline time.Time) error {
-		for first := 0; first < count; first += burst {
+	times, errs := make([]float64, w.count), make([]error, w.count)
+	s, err := t.serve(rules.String(), w.count, func(server *harness.Server, deadline time.Time) error {
+		for first := 0; first < w.count; first += burst {
 			var wg sync.WaitGroup
 			for i := first; i < first+burst; i++ {
 				wg.Go(func() {
