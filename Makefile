@@ -16,7 +16,7 @@ $(if $(filter-out 0 1,$(FIPS)),$(error FIPS is "$(FIPS)"; write FIPS=1 or FIPS=0
 FIPS140 := $(if $(filter 1,$(FIPS)),$(FIPS_MODULE))
 BUILD := CGO_ENABLED=0 $(FIPS140:%=GOFIPS140=%) go build -trimpath -buildvcs=false -ldflags '-s -w -buildid= $(STAMP)'
 
-.PHONY: build install image release demo test race e2e bench lint clean
+.PHONY: build install image release demo test race e2e compat bench fuzz lint clean
 
 build:
 	$(BUILD) -o $(BINARY) .
@@ -71,9 +71,8 @@ bench: build
 FUZZTIME ?= 10m
 fuzz:
 	@grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z]*' . | sed 's|/[^/]*:func | |' | while read -r dir target; do \
-		echo "$$dir $$target"; go test $$dir -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) || exit; done
+		echo "$$dir $$target"; go test $$dir -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s || exit; done
 
-.PHONY: compat
 compat:
 	@[ -n '$(PEER)' ] || { echo 'name the v0.7.18 binary of the original: make compat PEER=/path/to/aws-iam-authenticator' >&2; exit 1; }
 	PEER='$(abspath $(PEER))' go test -tags e2e -count=1 -timeout 30m $(E2EFLAGS) ./internal/compat

@@ -101,8 +101,9 @@ func parse(text string) (root *yaml.Node, items []*yaml.Node, err error) {
 }
 
 func holds(text string, want []*yaml.Node) bool {
-	_, items, err := parse(text)
-	return err == nil && slices.EqualFunc(items, want, equal)
+	root, items, err := parse(text)
+	// A tag that has lost its entry reads as text.
+	return err == nil && root.Kind != yaml.Scalar && slices.EqualFunc(items, want, equal)
 }
 
 func equal(a, b *yaml.Node) bool {
