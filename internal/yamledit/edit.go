@@ -94,16 +94,15 @@ func parse(text string) (root *yaml.Node, items []*yaml.Node, err error) {
 	switch root = docs[0]; {
 	case root.Kind == yaml.Mapping:
 		return root, docs[:1], nil
-	case root.Text() != "":
+	case root.Text() != "", root.Kind == yaml.Scalar && root.Style == yaml.Plain: // or a bare tag
 		return nil, nil, errors.New(`the text is not a list; edit it by hand so that each entry starts with "- "`)
 	}
 	return root, root.Items, nil
 }
 
 func holds(text string, want []*yaml.Node) bool {
-	root, items, err := parse(text)
-	// A tag that has lost its entry reads as text.
-	return err == nil && root.Kind != yaml.Scalar && slices.EqualFunc(items, want, equal)
+	_, items, err := parse(text)
+	return err == nil && slices.EqualFunc(items, want, equal)
 }
 
 func equal(a, b *yaml.Node) bool {
