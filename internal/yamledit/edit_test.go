@@ -189,6 +189,7 @@ func FuzzEdit(f *testing.F) {
 	for _, c := range appendCases {
 		f.Add(c.text, "a: #b", uint8(0))
 	}
+	f.Add("-\r--- >", "", uint8(0))
 	f.Fuzz(func(t *testing.T, text, value string, index uint8) {
 		if got, err := Remove(text, int(index)); err == nil {
 			want := slices.Delete(read(t, text), int(index), int(index)+1)
@@ -220,6 +221,9 @@ func read(t *testing.T, text string) (items []any) {
 	t.Helper()
 	if err := yaml.Unmarshal([]byte(text), &items); err != nil {
 		t.Fatalf("%q: %v", text, err)
+	}
+	if docs, _ := yaml.Parse([]byte(text)); len(docs) > 0 && docs[0].Kind == yaml.Scalar && docs[0].Value == "" {
+		return nil // empty text is an empty list, not a lone item
 	}
 	return items
 }
