@@ -69,7 +69,10 @@ func (v *review) read() (string, error) {
 	}
 	var body []byte
 	var err error
-	if r.ContentLength <= maxBodySize {
+	if 0 <= r.ContentLength && r.ContentLength <= usualBodySize {
+		body = make([]byte, r.ContentLength) // growing a buffer would triple the garbage
+		_, err = io.ReadFull(r.Body, body)
+	} else if r.ContentLength <= maxBodySize {
 		body, err = io.ReadAll(io.LimitReader(r.Body, maxBodySize+1))
 	}
 	if r.ContentLength > maxBodySize || len(body) > maxBodySize {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -60,6 +61,12 @@ func (a *app) serve(ctx context.Context) error {
 	})
 	if err != nil {
 		return err
+	}
+	// Loading the roots now spares the first logins the wait.
+	if os.Getenv("AWS_CA_BUNDLE") == "" {
+		if roots, err := x509.SystemCertPool(); err != nil || roots.Equal(x509.NewCertPool()) {
+			a.log.Warn("there are no CA roots, so STS cannot be trusted; install them, or set SSL_CERT_FILE or AWS_CA_BUNDLE")
+		}
 	}
 	// Otherwise the heap would grow to twice what parsing the rules needed.
 	debug.FreeOSMemory()

@@ -188,3 +188,17 @@ func TestVerify(t *testing.T) {
 		t.Errorf("got %v", refused)
 	}
 }
+
+func TestServerWarnsOfMissingRoots(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("other systems keep their roots themselves")
+	}
+	aws, empty := awstest.Start(t), t.TempDir()
+	for rootsFile, want := range map[string]bool{aws.CAFile: false, filepath.Join(empty, "missing"): true} {
+		env := aws.Env(t.TempDir(), "AWS_CA_BUNDLE=", "SSL_CERT_DIR="+empty, "SSL_CERT_FILE="+rootsFile)
+		log := harness.Serve(t, harness.ServerOptions{Config: "clusterID: c", Env: env}).Log()
+		if strings.Contains(log, "no CA roots") != want {
+			t.Errorf("with %s it logs:\n%s", rootsFile, log)
+		}
+	}
+}
