@@ -152,7 +152,7 @@ func (r *reader) source(ctx context.Context) bool {
 	}
 	switch {
 	case err != nil:
-		r.Report(nil, document.Error, "%v; give -f FILE to read a manifest in place of the cluster", err)
+		r.Report(nil, document.Error, "%v; or give -f FILE to read a manifest in place of the cluster", err)
 		return false
 	case r.backend == CRD:
 		r.resources(decodeResources(objects))

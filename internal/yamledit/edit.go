@@ -75,7 +75,9 @@ func Remove(text string, index int) (string, error) {
 }
 
 func cutByteOrderMark(text string) (bom, rest string) {
-	rest = strings.TrimPrefix(text, byteOrderMark)
+	if rest = strings.TrimPrefix(text, byteOrderMark); strings.HasPrefix(rest, byteOrderMark) {
+		return "", text // the parser would forgive a second mark, which the server refuses
+	}
 	return text[:len(text)-len(rest)], rest
 }
 

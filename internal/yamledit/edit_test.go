@@ -140,6 +140,7 @@ func TestRefusals(t *testing.T) {
 	check("no entry 1")(Remove("", 0))
 	check("by hand")(Remove("!\n0:", 0))
 	check("not a list")(Append("!", nil))
+	check("does not parse")(Remove("\ufeff\ufeff-", 0))
 	check("anchor")(Remove("- &x {a: 1}\n- *x\n", 0))
 	check("anchor")(Remove("- &x a\n- &x b\n- *x\n", 1))
 	check("would change others")(Remove("- a\n---\n- b\n", 0))
