@@ -12,9 +12,10 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/arn"
 )
 
 const (
@@ -105,7 +106,7 @@ func (r *Resolver) Calls() uint64 { return r.api.calls.Load() }
 // A name is refreshed after an hour, and is kept for as long as that fails.
 // ErrNotFound is remembered for two seconds.
 func (r *Resolver) PrivateDNSName(ctx context.Context, instanceID string) (string, error) {
-	if !isInstanceID(instanceID) {
+	if !arn.IsInstanceID(instanceID) { // which also keeps the wildcards of EC2's filters out
 		return "", fmt.Errorf("%q is not an instance ID: %w", instanceID, ErrNotFound)
 	}
 	name, err := r.resolve(ctx, instanceID)
@@ -113,14 +114,6 @@ func (r *Resolver) PrivateDNSName(ctx context.Context, instanceID string) (strin
 		return "", fmt.Errorf("looking up %s in EC2: %w", instanceID, err)
 	}
 	return name, nil
-}
-
-// isInstanceID also keeps the wildcards of EC2's filters out.
-func isInstanceID(id string) bool {
-	rest, ok := strings.CutPrefix(id, "i-")
-	return ok && (len(rest) == 8 || len(rest) == 17) && !strings.ContainsFunc(rest, func(c rune) bool {
-		return (c < '0' || c > '9') && (c < 'a' || c > 'z') && (c < 'A' || c > 'Z')
-	})
 }
 
 func (r *Resolver) resolve(ctx context.Context, id string) (string, error) {

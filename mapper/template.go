@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/arn"
 )
 
 const (
@@ -87,8 +89,7 @@ func (p *principal) value(ctx context.Context, cfg *Config, placeholder string) 
 	case accessKeyID:
 		return p.AccessKeyID, nil
 	}
-	id, ok := strings.CutPrefix(p.SessionName, "i-")
-	if !ok || len(id) != 8 && len(id) != 17 || strings.ContainsFunc(id, func(c rune) bool { return !isAlphanumeric(c) }) {
+	if !arn.IsInstanceID(p.SessionName) {
 		return "", errors.New(privateDNSName + " needs a session name that is an instance ID, as a node's own role has")
 	}
 	if cfg.PrivateDNSName == nil {

@@ -112,3 +112,12 @@ func AccountOf(s string) string {
 func IsAccount(s string) bool {
 	return len(s) == 12 && strings.Trim(s, "0123456789") == ""
 }
+
+// IsInstanceID reports whether s, such as the name of a node's role session, is
+// an EC2 instance ID: i- and 8 or 17 letters or digits.
+func IsInstanceID(s string) bool {
+	rest, ok := strings.CutPrefix(s, "i-")
+	return ok && (len(rest) == 8 || len(rest) == 17) && !strings.ContainsFunc(rest, func(c rune) bool {
+		return (c < '0' || c > '9') && (c < 'a' || c > 'z') && (c < 'A' || c > 'Z')
+	})
+}
