@@ -44,10 +44,10 @@ image:
 PLATFORMS ?= linux/amd64 linux/arm64 linux/ppc64le linux/s390x darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 release:
 	$(if $(filter %-dirty,$(VERSION)),@echo 'the release holds the last commit and leaves out uncommitted changes' >&2)
-	go run ./internal/release -version '$(VERSION:%-dirty=%)' -commit '$(COMMIT)' -date '$(DATE)' -fips '$(FIPS140)' $(PLATFORMS)
+	go run ./internal/tools/release -version '$(VERSION:%-dirty=%)' -commit '$(COMMIT)' -date '$(DATE)' -fips '$(FIPS140)' $(PLATFORMS)
 
 demo:
-	@go run ./internal/demo
+	@go run ./internal/tools/demo
 
 # Go's test cache does not see the binary that some tests build, hence -count.
 test:
@@ -62,11 +62,11 @@ e2e:
 	@export PATH="$(TOOLS)/bin:$$PATH"; for p in $(E2E_PROGRAMS); do command -v $$p >/dev/null || { \
 		echo "$$p is missing: installing the test programs into .tools with micromamba"; \
 		micromamba create -y -q -p '$(TOOLS)' -c conda-forge kubernetes-server=1.34 kubernetes-client=1.34 etcd awscli=2 moto; exit; }; done
-	PATH="$(TOOLS)/bin:$$PATH" go test -tags e2e -count=1 -timeout 40m $(E2EFLAGS) ./internal/e2e
+	PATH="$(TOOLS)/bin:$$PATH" go test -tags e2e -count=1 -timeout 40m $(E2EFLAGS) ./internal/test/e2e
 
 # PEER is the original's stripped binary. BENCHFLAGS='-rows reviews -rounds 3' repeats a part.
 bench: build
-	@BINARY=$(BINARY) go run ./internal/bench -peer '$(PEER)' $(BENCHFLAGS)
+	@BINARY=$(BINARY) go run ./internal/tools/bench -peer '$(PEER)' $(BENCHFLAGS)
 
 FUZZTIME ?= 10m
 fuzz:
@@ -75,7 +75,7 @@ fuzz:
 
 compat:
 	@[ -n '$(PEER)' ] || { echo 'name the v0.7.18 binary of the original: make compat PEER=/path/to/aws-iam-authenticator' >&2; exit 1; }
-	PEER='$(abspath $(PEER))' go test -tags e2e -count=1 -timeout 30m $(E2EFLAGS) ./internal/compat
+	PEER='$(abspath $(PEER))' go test -tags e2e -count=1 -timeout 30m $(E2EFLAGS) ./internal/test/compat
 
 STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
 lint:

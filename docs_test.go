@@ -12,8 +12,8 @@ import (
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/cli"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/config"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
 )
 

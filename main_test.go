@@ -13,21 +13,27 @@ const module = "github.com/awsiamauthenticator/aws-iam-authenticator"
 // mayImport lists every package that ships, and those of ours that it may
 // import directly. Any of them may also import the leaves.
 var mayImport = map[string]string{
-	"":            "cli",
-	"cli":         "config server token mapper kube ec2 awsauth state credentials awsapi document",
-	"config":      "document",
-	"awsauth":     "mapper yamledit document",
-	"server":      "token mapper ec2 metrics",
-	"mapper":      "kube filewatch document",
-	"token":       "credentials awsapi sigv4",
-	"ec2":         "credentials awsapi",
-	"credentials": "awsapi awsfile sigv4",
-	"awsapi":      "sigv4",
-	"kube":        "", "state": "", "document": "", "yamledit": "", "awsfile": "", "filewatch": "", "metrics": "",
-	"sigv4": "", "arn": "", "partition": "", "yaml": "", "safefile": "", "buildinfo": "",
+	"":                "cli",
+	"cli":             "config server token mapper kube ec2 authedit certs aws/credentials aws/api yaml/document",
+	"config":          "yaml/document",
+	"authedit":        "mapper yaml/edit yaml/document",
+	"server":          "token mapper ec2 metrics",
+	"mapper":          "kube filewatch yaml/document",
+	"token":           "aws/credentials aws/api sigv4",
+	"ec2":             "aws/credentials aws/api",
+	"aws/credentials": "aws/api aws/sharedfile sigv4",
+	"aws/api":         "sigv4",
+	"aws/sharedfile":  "",
+	"certs":           "",
+	"filewatch":       "",
+	"kube":            "",
+	"metrics":         "",
+	"sigv4":           "",
+	"yaml/document":   "",
+	"yaml/edit":       "",
 }
 
-var leaves = strings.Fields("arn partition yaml safefile buildinfo")
+var leaves = strings.Fields("ascii aws/arn aws/partition buildinfo safefile text yaml")
 
 // Each of these would add much to the binary's size, or has no place in it.
 var unwanted = strings.Fields("regexp text/template html/template net/http/pprof net/http/httptest testing runtime/cgo")
@@ -45,6 +51,7 @@ func TestImports(t *testing.T) {
 			field := strings.Split(line, ";")
 			path, standard := field[0], field[1] == "true"
 			allowed, ours := mayImport[short(path)]
+			ours = ours || slices.Contains(leaves, short(path))
 			switch {
 			case slices.Contains(unwanted, path), !standard && !ours && !strings.HasPrefix(path, "golang.org/x/sys/"):
 				t.Errorf("the %s binary links %s", goos, path)

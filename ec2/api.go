@@ -11,20 +11,20 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/arn"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/awsapi"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/credentials"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/api"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/credentials"
 )
 
 // attemptTimeout leaves a batch time to try again after a dead connection.
 const attemptTimeout = 6 * time.Second
 
-// An api makes the DescribeInstances calls, within the rate limit.
-type api struct {
+// A client makes the DescribeInstances calls, within the rate limit.
+type client struct {
 	config  Config
 	limiter *limiter
 	calls   atomic.Uint64
-	client  *awsapi.Client // nil until it has credentials; only the collector touches it
+	client  *api.Client // nil until it has credentials; only the collector touches it
 }
 
 // prepaidKey is the context key of a *bool, which is true until a batch has
@@ -33,7 +33,7 @@ type prepaidKey struct{}
 
 // ready returns when a request can go out at once: it has credentials and a
 // token. A failure costs a token too, which paces the tries at a broken source.
-func (a *api) ready() (*awsapi.Client, error) {
+func (a *client) ready() (*api.Client, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), stepTimeout)
 	defer cancel()
 	err := a.connect(ctx)
@@ -43,7 +43,7 @@ func (a *api) ready() (*awsapi.Client, error) {
 	return a.client, err
 }
 
-func (a *api) connect(ctx context.Context) error {
+func (a *client) connect(ctx context.Context) error {
 	if a.client != nil {
 		_, err := a.client.Credentials(ctx)
 		return err
@@ -73,7 +73,7 @@ func (a *api) connect(ctx context.Context) error {
 	return nil
 }
 
-func (a *api) beforeAttempt(ctx context.Context) error {
+func (a *client) beforeAttempt(ctx context.Context) error {
 	if prepaid := ctx.Value(prepaidKey{}).(*bool); *prepaid {
 		*prepaid = false
 	} else if err := a.limiter.wait(ctx); err != nil {
@@ -86,7 +86,7 @@ func (a *api) beforeAttempt(ctx context.Context) error {
 // withoutMessage keeps AWS's code and request ID and drops its own words, since
 // these errors go to the server's log.
 func withoutMessage(err error) error {
-	if refusal, ok := errors.AsType[*awsapi.Error](err); ok && refusal.Message != "" {
+	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Message != "" {
 		return errors.New(strings.Replace(err.Error(), ": "+refusal.Message, "", 1))
 	}
 	return err
@@ -94,7 +94,7 @@ func withoutMessage(err error) error {
 
 // describe returns the names of the instances that EC2 lists, "" for those that
 // have none. With an error, it returns what the pages before it held.
-func (a *api) describe(client *awsapi.Client, ids []string) (map[string]string, error) {
+func (a *client) describe(client *api.Client, ids []string) (map[string]string, error) {
 	ctx, cancel := context.WithTimeout(context.WithValue(context.Background(), prepaidKey{}, new(true)), stepTimeout)
 	defer cancel()
 	// A filter passes over an unknown ID, where InstanceId.N fails the whole
@@ -115,7 +115,7 @@ func (a *api) describe(client *awsapi.Client, ids []string) (map[string]string, 
 			Next string `xml:"nextToken"`
 		}
 		err := client.Query(ctx, form, &page)
-		if refusal, ok := errors.AsType[*awsapi.Error](err); ok && refusal.Code == "UnknownParameter" && form.Has(managed) {
+		if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Code == "UnknownParameter" && form.Has(managed) {
 			form.Del(managed) // new parameters reach some partitions late
 			continue
 		}

@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/arn"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
 )
 
 const (
@@ -64,7 +64,7 @@ type Config struct {
 // A Resolver looks up names and remembers them. It is safe for concurrent use,
 // and needs no closing: it has goroutines only while lookups are under way.
 type Resolver struct {
-	api    *api
+	api    *client
 	logger *slog.Logger
 
 	mu         sync.Mutex
@@ -90,7 +90,7 @@ type lookup struct {
 func New(config Config) *Resolver {
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	return &Resolver{
-		api:     &api{config: config, limiter: newLimiter(config.QPS, config.Burst)},
+		api:     &client{config: config, limiter: newLimiter(config.QPS, config.Burst)},
 		logger:  config.Logger,
 		misses:  map[string]time.Time{},
 		lookups: map[string]*lookup{},

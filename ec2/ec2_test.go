@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/ec2"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/awstest"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/awstest"
 )
 
 const serverARN = "arn:aws:iam::111122223333:user/server"

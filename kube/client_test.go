@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/kubetest"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/kubetest"
 )
 
 var (

@@ -11,9 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/arn"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/kube"
 )
 

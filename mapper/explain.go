@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/arn"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 )
 
 // An Explanation is the answer that a login would get, and why.

@@ -11,10 +11,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/filewatch"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 )
 
 // openConfigFile loads MountedFile at start-up, when an error in a rule is

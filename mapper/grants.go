@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 )
 
 // grants reads a rule's username and groups, and reports what looks wrong in them.

@@ -14,7 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/kubetest"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/kubetest"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/kube"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
 )

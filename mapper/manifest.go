@@ -5,8 +5,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 )
 
 // standIns sorts the files given to Read by the backend that each is for.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 )
 
 // counted reads one rule, and counts it if it drew a note on migration.
@@ -17,7 +17,7 @@ func (r *reader) counted(read func()) {
 	}
 }
 
-// differs notes what the original does otherwise. internal/compat holds each
+// differs notes what the original does otherwise. internal/test/compat holds each
 // such claim to its binary.
 func (r *reader) differs(n *yaml.Node, format string, args ...any) {
 	r.Report(n, document.Migration, format, args...)

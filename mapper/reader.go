@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/arn"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 )
 
 // A reader turns one state of a source into rules and problems. Every backend

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/arn"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/partition"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/partition"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 )
 
 // A Rule is one mapping, with its text as the operator wrote it.

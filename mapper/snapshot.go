@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/arn"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/kube"
 )
 

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/arn"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 )
 
 // A table holds the rules of one backend, and never changes. Only patterns are

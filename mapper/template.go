@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/arn"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
 )
 
 const (

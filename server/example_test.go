@@ -12,8 +12,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/awstest"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/state"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/certs"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/awstest"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/server"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/token"
@@ -56,7 +56,7 @@ func newCertificate() (tls.Certificate, *tls.Config) {
 	dir, err := os.MkdirTemp("", "state")
 	check(err)
 	defer os.RemoveAll(dir)
-	cert, err := state.Certificate(dir, "localhost", "127.0.0.1", slog.New(slog.DiscardHandler))
+	cert, err := certs.Certificate(dir, "localhost", "127.0.0.1", slog.New(slog.DiscardHandler))
 	check(err)
 	roots := x509.NewCertPool()
 	roots.AddCert(cert.Leaf)

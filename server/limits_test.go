@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/awstest"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/harness"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/awstest"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/harness"
 )
 
 func TestSizeLimits(t *testing.T) {

@@ -19,8 +19,8 @@ import (
 	"time"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/ec2"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/awstest"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/harness"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/awstest"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/harness"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/kube"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/server"

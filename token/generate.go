@@ -11,7 +11,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/credentials"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/credentials"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/sigv4"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/awstest"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/awstest"
 )
 
 // FuzzParse holds that whatever we accept, net/url reads as we do, both as it

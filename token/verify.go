@@ -14,9 +14,9 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/awsapi"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/api"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/partition"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/buildinfo"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/partition"
 )
 
 const (
@@ -125,7 +125,7 @@ func NewVerifier(c VerifierConfig) (*Verifier, error) {
 		}
 	}
 	if c.Transport == nil {
-		if v.hosts.template, err = awsapi.NewTransport(os.Getenv("AWS_CA_BUNDLE")); err != nil {
+		if v.hosts.template, err = api.NewTransport(os.Getenv("AWS_CA_BUNDLE")); err != nil {
 			return nil, fmt.Errorf("AWS_CA_BUNDLE: %w", err)
 		}
 		// STS speaks HTTP/1.1, where a dead connection costs one call and not all.

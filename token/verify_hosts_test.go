@@ -13,8 +13,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/awstest"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/harness"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/awstest"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/harness"
 )
 
 // A crowd verifies many tokens at once.

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/arn"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/awsapi"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/api"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
 )
 
 const maxReplySize = 64 << 10
@@ -45,7 +45,7 @@ func unreachable(host string, err error) error {
 		return fmt.Errorf("%w: could not reach %s: %w", ErrUnavailable, host, dns)
 	}
 	// net/http quotes a reply that it cannot parse, which may repeat the request.
-	text, _, _ := strings.Cut(awsapi.Scrub(err).Error(), `"`)
+	text, _, _ := strings.Cut(api.Scrub(err).Error(), `"`)
 	hint := ""
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		hint = "; if a proxy inspects TLS, set AWS_CA_BUNDLE to its CA certificate"

@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/awstest"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/awstest"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/token"
 )
 

@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/config"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 )
 
 const program = "aws-iam-authenticator"

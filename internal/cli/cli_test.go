@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/awstest"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/awstest"
 )
 
 var allCommands = []string{

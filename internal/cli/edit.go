@@ -13,7 +13,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/awsauth"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/authedit"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/config"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/kube"
 )
@@ -28,9 +28,9 @@ func editCommand(verb, noun string) command {
 		summary: "Remove an IAM " + noun + " from the aws-auth ConfigMap",
 		example: fmt.Sprintf("%s %s --%[2]sarn arn:aws:iam::111122223333:%[2]s/Dev", verb, noun),
 	}
-	plan := awsauth.Remove
+	plan := authedit.Remove
 	if verb == "add" {
-		plan, cmd.summary = awsauth.Add, "Add an IAM "+noun+" to the aws-auth ConfigMap"
+		plan, cmd.summary = authedit.Add, "Add an IAM "+noun+" to the aws-auth ConfigMap"
 		cmd.example += " --username dev --groups developers"
 	}
 	cmd.setup = func(a *app, f *flags) action {
@@ -69,8 +69,8 @@ func editCommand(verb, noun string) command {
 type editor struct {
 	*app
 	client         *kube.Client
-	plan           func(data map[string]string, r awsauth.Rule) (awsauth.Edit, error)
-	rule           awsauth.Rule
+	plan           func(data map[string]string, r authedit.Rule) (authedit.Edit, error)
+	rule           authedit.Rule
 	prompt, dryRun bool
 }
 
@@ -148,7 +148,7 @@ func hasCode(err error, code int) bool {
 }
 
 // confirm shows the edit, and reports whether to make it.
-func (e *editor) confirm(edit awsauth.Edit) (bool, error) {
+func (e *editor) confirm(edit authedit.Edit) (bool, error) {
 	for _, line := range edit.Diff {
 		fmt.Fprintln(e.stdout, line[:1]+printable(line[1:]))
 	}

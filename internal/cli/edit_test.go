@@ -9,9 +9,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/awstest"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/harness"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/kubetest"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/awstest"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/harness"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/kubetest"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/kube"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/arn"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/token"
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/awstest"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/awstest"
 )
 
 // TestGolden runs each line that starts with $ in the transcripts under

@@ -4,8 +4,8 @@ import (
 	"context"
 	"path/filepath"
 
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/certs"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/config"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/state"
 )
 
 var initCommand = command{
@@ -40,17 +40,17 @@ func (a *app) initState(inPlace bool) error {
 	if inPlace {
 		dir, kubeconfig = s.StateDir, s.GenerateKubeconfig
 	}
-	cert, err := state.Certificate(dir, s.Hostname, s.Address, a.log)
+	cert, err := certs.Certificate(dir, s.Hostname, s.Address, a.log)
 	if err != nil {
 		return err
 	}
-	if err := state.WriteKubeconfig(kubeconfig, s.Hostname, s.Port, cert, a.log); err != nil {
+	if err := certs.WriteKubeconfig(kubeconfig, s.Hostname, s.Port, cert, a.log); err != nil {
 		return err
 	}
 	if !inPlace {
 		const where = " on each control plane node"
-		a.log.Info("copy " + state.CertFile + " to " + filepath.Join(s.StateDir, state.CertFile) + where)
-		a.log.Info("copy " + state.KeyFile + " to " + filepath.Join(s.StateDir, state.KeyFile) + where)
+		a.log.Info("copy " + certs.CertFile + " to " + filepath.Join(s.StateDir, certs.CertFile) + where)
+		a.log.Info("copy " + certs.KeyFile + " to " + filepath.Join(s.StateDir, certs.KeyFile) + where)
 		a.log.Info("copy " + kubeconfig + " to " + s.GenerateKubeconfig + where)
 	}
 	a.adviseAPIServer()

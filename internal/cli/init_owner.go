@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/state"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/certs"
 )
 
 // initStateFor prepares a node, as root, for a server that runs as owner. The
@@ -23,7 +23,7 @@ func (a *app) initStateFor(owner string, inPlace bool) error {
 	}
 	s := &a.config.Server
 	// The directories may be that user's already, who must not steer root's writes.
-	for _, path := range []string{s.StateDir, filepath.Join(s.StateDir, state.CertFile), filepath.Join(s.StateDir, state.KeyFile), s.GenerateKubeconfig} {
+	for _, path := range []string{s.StateDir, filepath.Join(s.StateDir, certs.CertFile), filepath.Join(s.StateDir, certs.KeyFile), s.GenerateKubeconfig} {
 		if info, err := os.Lstat(filepath.Clean(path)); err == nil && info.Mode()&fs.ModeSymlink != 0 {
 			return fmt.Errorf("%s is a symbolic link, which --owner does not follow; put the file itself there", path)
 		}
@@ -31,5 +31,5 @@ func (a *app) initStateFor(owner string, inPlace bool) error {
 	if err := a.initState(true); err != nil {
 		return err
 	}
-	return state.Give(s.StateDir, int(uid))
+	return certs.Give(s.StateDir, int(uid))
 }

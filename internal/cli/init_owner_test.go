@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/harness"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/harness"
 )
 
 func TestInitOwner(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/config"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/kube"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
 )

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/cli"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/harness"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/harness"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files under testdata")

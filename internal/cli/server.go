@@ -16,8 +16,8 @@ import (
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/ec2"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/buildinfo"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/certs"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/config"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/state"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/server"
 )
 
@@ -89,15 +89,15 @@ func (a *app) serve(ctx context.Context) error {
 		}
 	}
 
-	if _, err := os.Stat(filepath.Join(s.StateDir, state.CertFile)); s.KubeconfigPregenerated && errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(filepath.Join(s.StateDir, certs.CertFile)); s.KubeconfigPregenerated && errors.Is(err, fs.ErrNotExist) {
 		a.log.Warn("the pregenerated kubeconfig will not trust a new certificate; put the pair that init made in the state directory", "stateDir", s.StateDir)
 	}
-	cert, err := state.Certificate(s.StateDir, s.Hostname, s.Address, a.log)
+	cert, err := certs.Certificate(s.StateDir, s.Hostname, s.Address, a.log)
 	if err != nil {
 		return err
 	}
 	if !s.KubeconfigPregenerated {
-		if err := state.WriteKubeconfig(s.GenerateKubeconfig, s.Hostname, secure.Addr().(*net.TCPAddr).Port, cert, a.log); err != nil {
+		if err := certs.WriteKubeconfig(s.GenerateKubeconfig, s.Hostname, secure.Addr().(*net.TCPAddr).Port, cert, a.log); err != nil {
 			return fmt.Errorf("%w; if kube-apiserver has its kubeconfig already, add --kubeconfig-pregenerated", err)
 		}
 	}

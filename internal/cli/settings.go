@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"path/filepath"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/partition"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/state"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/partition"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/certs"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/token"
 )
 
@@ -34,12 +34,12 @@ func (a *app) settingsProblems(lowestPort int) (problems []document.Problem) {
 	}
 	s := &a.config.Server
 	var err error
-	if s.Hostname, err = state.Host(s.Hostname); err != nil {
+	if s.Hostname, err = certs.Host(s.Hostname); err != nil {
 		fail("hostname", "the hostname %v", err)
 	} else if s.Hostname == "" {
 		fail("hostname", "the hostname is empty; give the name by which kube-apiserver calls the server")
 	}
-	if s.Address, err = state.Host(s.Address); err != nil {
+	if s.Address, err = certs.Host(s.Address); err != nil {
 		fail("address", "the address %v", err)
 	}
 	if s.Port < lowestPort || s.Port > math.MaxUint16 {

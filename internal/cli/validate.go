@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/document"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/arn"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/credentials"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/credentials"
 )
 
 var whoamiCommand = command{

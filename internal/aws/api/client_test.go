@@ -1,0 +1,175 @@
+package api
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/awstest"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/sigv4"
+)
+
+func newClient(service string) (*awstest.AWS, *Client) {
+	aws := awstest.New()
+	k := aws.Session("arn:aws:iam::111122223333:role/dev", "jo", 24*time.Hour)
+	return aws, &Client{
+		Service: service, Region: "eu-west-1", Endpoint: "https://" + service + ".eu-west-1.amazonaws.com", Transport: aws,
+		Credentials: func(context.Context) (sigv4.Credentials, error) {
+			return sigv4.Credentials{AccessKeyID: k.AccessKeyID, SecretAccessKey: k.SecretAccessKey, SessionToken: k.SessionToken}, nil
+		},
+	}
+}
+
+func query(ctx context.Context, c *Client) error {
+	form := url.Values{"Action": {"GetCallerIdentity"}, "Version": {"2011-06-15"}}
+	if c.Service == "ec2" {
+		form = url.Values{"Action": {"DescribeInstances"}, "Version": {"2016-11-15"}}
+	}
+	return c.Query(ctx, form, new(struct{}))
+}
+
+func TestRetries(t *testing.T) {
+	for _, c := range []struct {
+		service  string
+		fault    awstest.Fault
+		attempts int
+		want     string // in the error; empty for success
+	}{
+		{"sts", awstest.Fault{Status: 500, Times: 2}, 3, ""},
+		{"sts", awstest.Fault{Throttle: true}, 3, "400 Throttling"},
+		{"ec2", awstest.Fault{Throttle: true}, 3, "503 RequestLimitExceeded (request ID "},
+		{"sts", awstest.Fault{Code: "RequestTimeout"}, 3, "RequestTimeout"},
+		{"sts", awstest.Fault{Drop: true}, 3, "could not reach"},
+		{"sts", awstest.Fault{Stall: true}, 3, "no answer within 10s"},
+		{"sts", awstest.Fault{Status: 429, Body: []byte("slow down")}, 1, "429 Too Many Requests"},
+		{"sts", awstest.Fault{Status: 403, Code: "SignatureDoesNotMatch"}, 1, "secret access key"},
+		{"sts", awstest.Fault{Redirect: "/again"}, 1, "redirects are not followed"},
+		{"ec2", awstest.Fault{Body: []byte("<html/>")}, 1, "well-formed DescribeInstancesResponse"},
+		{"ec2", awstest.Fault{Body: []byte("<DescribeInstancesResponse><reservationSet>")}, 1, "well-formed"},
+		{"ec2", awstest.Fault{Body: []byte{}}, 1, "well-formed"},
+		{"ec2", awstest.Fault{Body: make([]byte, 16<<20+1)}, 1, "limit of 16 MiB"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			aws, client := newClient(c.service)
+			aws.Inject(c.fault)
+			hooked := 0
+			client.BeforeAttempt = func(context.Context) error { hooked++; return nil }
+			err := query(t.Context(), client)
+			if (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) || aws.Calls("") != c.attempts || hooked != c.attempts {
+				t.Errorf("got %v after %d calls and %d hooks, want %q after %d", err, aws.Calls(""), hooked, c.want, c.attempts)
+			}
+		})
+	}
+}
+
+func TestWaitsAreBoundedAndJittered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		aws, client := newClient("sts")
+		aws.Inject(awstest.Fault{Throttle: true})
+		client.MaxAttempts = 100
+		_ = query(t.Context(), client)
+		waits, calls := map[time.Duration]bool{}, aws.Requests()
+		for i := 1; i < len(calls); i++ {
+			wait := calls[i].Time.Sub(calls[i-1].Time)
+			if waits[wait] = true; wait > maxBackoff {
+				t.Errorf("waited %v", wait)
+			}
+		}
+		if len(calls) != 100 || len(waits) < 90 {
+			t.Errorf("%d calls with %d distinct waits", len(calls), len(waits))
+		}
+
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		start := time.Now()
+		if err := query(ctx, client); err == nil || time.Since(start) != time.Second {
+			t.Errorf("got %v after %v", err, time.Since(start))
+		}
+	})
+}
+
+func TestSkew(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		aws, client := newClient("sts")
+		aws.Inject(awstest.Fault{Skew: 10 * time.Minute, Status: 403, Code: "SignatureDoesNotMatch", Times: 1})
+		if err := query(t.Context(), client); err != nil {
+			t.Fatal(err)
+		}
+		signed, _ := time.Parse("20060102T150405Z", aws.Requests()[1].Header.Get("X-Amz-Date"))
+		if shift := time.Until(signed).Round(time.Minute); shift != 10*time.Minute {
+			t.Errorf("the retry was signed %v ahead", shift)
+		}
+
+		// A call can succeed although no token made here would.
+		var log strings.Builder
+		client.Logger = slog.New(slog.NewTextHandler(&log, nil))
+		aws.Inject(awstest.Fault{Skew: 20 * time.Minute})
+		if err := query(t.Context(), client); err != nil || !strings.Contains(log.String(), "20 minutes behind") {
+			t.Errorf("got %v and the log %q", err, &log)
+		}
+	})
+}
+
+func TestErrorsQuoteNoSecret(t *testing.T) {
+	aws, client := newClient("sts")
+	keys, _ := client.Credentials(t.Context())
+	message := "User: jo\x7f\nis denied " + keys.SessionToken + " " + url.QueryEscape(keys.SessionToken) + " " + keys.SecretAccessKey
+	for code, want := range map[string]string{"AccessDenied": ": User: jo  is denied [redacted] [redacted] [redacted]", "SignatureDoesNotMatch": "); check the secret access key"} {
+		clear := aws.Inject(awstest.Fault{Status: 403, Code: code, Message: message})
+		if err := query(t.Context(), client); !strings.HasSuffix(fmt.Sprint(err), want) {
+			t.Errorf("got %q, want it to end in %q", err, want)
+		}
+		clear()
+	}
+}
+
+func TestScrub(t *testing.T) {
+	t.Setenv("HTTPS_PROXY", "http://jo:p%40ss/SECRET@proxy:3128")
+	wrap := func(cause error) error {
+		return Scrub(fmt.Errorf("asking: %w", &url.Error{Op: "Get", URL: "https://sts/?X-Amz-Signature=SECRET", Err: cause}))
+	}
+	err := wrap(fmt.Errorf("proxy jo:p%%40ss/SECRET@proxy, p@ss/SECRET: %w", io.EOF))
+	if _, hasURL := errors.AsType[*url.Error](err); hasURL || !errors.Is(err, io.EOF) || err.Error() != "asking: proxy [redacted]proxy, [redacted]: EOF" {
+		t.Errorf("got %q", err)
+	}
+	if timeout, ok := errors.AsType[net.Error](wrap(os.ErrDeadlineExceeded)); !ok || !timeout.Timeout() {
+		t.Error("a timeout is no longer one")
+	}
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](wrap(x509.UnknownAuthorityError{})); !ok {
+		t.Error("a certificate error is no longer one")
+	}
+	if Scrub(nil) != nil {
+		t.Error("nil became an error")
+	}
+}
+
+func TestNewTransport(t *testing.T) {
+	if transport, err := NewTransport(""); err != nil || transport.TLSClientConfig.RootCAs != nil {
+		t.Errorf("without a bundle: %v", err)
+	}
+	pem, err := os.ReadFile(awstest.Start(t).CAFile)
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(t.TempDir(), "ca.pem")
+	for text, ok := range map[string]bool{"\uFEFF" + strings.ReplaceAll(string(pem), "\n", "\r\n"): true, http.StatusText(404): false} {
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := NewTransport(path); (err == nil) != ok {
+			t.Errorf("with %.20q: %v", text, err)
+		}
+	}
+}

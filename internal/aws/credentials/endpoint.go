@@ -1,0 +1,193 @@
+package credentials
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/api"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/partition"
+)
+
+const defaultRegion = "us-east-1"
+
+type endpointSettings struct {
+	region          string // "" if none is configured
+	fips, dualStack bool
+	ignoreOverrides bool
+	maxAttempts     int
+}
+
+func (s *Session) loadEndpointSettings() error {
+	e := &s.endpoints
+	e.region = cmp.Or(strings.TrimSpace(s.opts.Region), env("AWS_REGION", "AWS_DEFAULT_REGION"), s.profile.Get("region"))
+	var errs [4]error
+	e.fips, errs[0] = s.enabled("AWS_USE_FIPS_ENDPOINT", "use_fips_endpoint")
+	e.dualStack, errs[1] = s.enabled("AWS_USE_DUALSTACK_ENDPOINT", "use_dualstack_endpoint")
+	e.ignoreOverrides, errs[2] = s.enabled("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "ignore_configured_endpoint_urls")
+	if text := s.setting("AWS_MAX_ATTEMPTS", "max_attempts"); text != "" {
+		if e.maxAttempts, errs[3] = strconv.Atoi(text); errs[3] != nil {
+			errs[3] = fmt.Errorf("AWS_MAX_ATTEMPTS or max_attempts is %q; set it to a whole number", text)
+		}
+	}
+	s.transport = s.opts.Transport
+	if s.transport == nil {
+		s.transport = &lazyTransport{caBundle: s.setting("AWS_CA_BUNDLE", "ca_bundle")}
+	}
+	return errors.Join(errs[:]...)
+}
+
+// Client returns a client for "sts" or "ec2" that signs with the session's
+// credentials. If no region is configured it asks instance metadata. Failing
+// that, STS is called in us-east-1, and any other service is an error.
+func (s *Session) Client(ctx context.Context, service string) (*api.Client, error) {
+	c, err := s.regionalClient(ctx, service)
+	if err != nil {
+		return nil, err
+	}
+	c.Credentials = s.Credentials
+	return c, nil
+}
+
+func (s *Session) regionalClient(ctx context.Context, service string) (*api.Client, error) {
+	region, err := s.region(ctx, service == "ec2")
+	if err != nil {
+		return nil, err
+	}
+	return s.client(service, region)
+}
+
+// region finds the session's region. Unless exact is set, it may assume one.
+func (s *Session) region(ctx context.Context, exact bool) (string, error) {
+	if s.endpoints.region != "" {
+		return s.endpoints.region, nil
+	}
+	s.mu.Lock()
+	known, assumed := s.discovered, s.assumed
+	s.mu.Unlock()
+	if known != "" && !(exact && assumed) {
+		return known, nil
+	}
+	region, err := s.metadata.region(ctx, exact || s.onInstance)
+	if err != nil {
+		if exact || ctx.Err() != nil {
+			return "", fmt.Errorf("no AWS region is configured, and instance metadata gave none: %w; set --region or AWS_REGION", err)
+		}
+		s.log.Debug("no region is configured; using "+defaultRegion, "metadata", err)
+	}
+	return s.setRegion(cmp.Or(region, defaultRegion), err != nil), nil
+}
+
+// setRegion records a discovered region, unless a surer one is known, and
+// returns the one in force.
+func (s *Session) setRegion(region string, assumed bool) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.discovered == "" || !assumed {
+		s.discovered, s.assumed = region, assumed
+	}
+	return s.discovered
+}
+
+// client returns an unsigned client. The service is named as in a [services]
+// section: sts, ec2, sso, sso_oidc or signin.
+func (s *Session) client(service, region string) (*api.Client, error) {
+	// The region becomes part of a host name, to which secrets are sent.
+	if strings.Trim(strings.ToLower(region), "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {
+		return nil, fmt.Errorf("%q is not the name of an AWS region; use one such as eu-west-1", region)
+	}
+	host, signingRegion := s.host(service, region)
+	endpoint := "https://" + host
+	if override := s.override(service); override != "" {
+		u, err := url.Parse(override)
+		if err != nil || !isHTTP(u) || u.User != nil || strings.ContainsAny(override, "?#") {
+			return nil, fmt.Errorf("the endpoint for %s, from AWS_ENDPOINT_URL, AWS_ENDPOINT_URL_%s or endpoint_url, must look like https://HOST[:PORT][/PATH]", service, strings.ToUpper(service))
+		}
+		if u.Scheme == "https" {
+			u.Host = strings.TrimSuffix(u.Host, ":443")
+		}
+		endpoint = strings.TrimSuffix(u.String(), "/")
+	}
+	return &api.Client{
+		Service: service, Region: signingRegion, Endpoint: endpoint,
+		MaxAttempts: s.endpoints.maxAttempts, Transport: s.transport, Logger: s.log,
+	}, nil
+}
+
+// host also gives the region to sign for, as the SDK takes some names that are
+// not regions: aws-global, and those marked as in us-east-1-fips.
+func (s *Session) host(service, name string) (host, region string) {
+	region = strings.TrimSuffix(strings.TrimPrefix(name, "fips-"), "-fips")
+	fips, dualStack := s.endpoints.fips || region != name, s.endpoints.dualStack
+	if region == "aws-global" {
+		if region = defaultRegion; service == "sts" && !fips && !dualStack {
+			return "sts.amazonaws.com", region
+		}
+	}
+	p := partition.ForRegion(region)
+	switch service {
+	case "sso":
+		service = "portal.sso"
+	case "sso_oidc":
+		service = "oidc"
+	case "signin":
+		domains := map[string]string{"aws": "aws.amazon.com", "aws-cn": "amazonaws.cn", "aws-us-gov": "amazonaws-us-gov.com", "aws-eusc": "amazonaws-eusc.eu"}
+		if domain := domains[p.ID]; domain != "" {
+			return region + ".signin." + domain, region
+		}
+	}
+	return p.Host(service, region, fips, dualStack), region
+}
+
+// override returns the endpoint URL that is configured for a service, or "".
+func (s *Session) override(service string) string {
+	if s.endpoints.ignoreOverrides {
+		return ""
+	}
+	return cmp.Or(
+		env("AWS_ENDPOINT_URL_"+strings.ToUpper(service), "AWS_ENDPOINT_URL"),
+		s.files.Services[s.profile.Get("services")].Get(service+".endpoint_url"),
+		s.profile.Get("endpoint_url"))
+}
+
+// endpointKey digests what decides a service's endpoint, without discovering
+// a region: a warm cache must need no network.
+func (s *Session) endpointKey(service, region string) string {
+	host, _ := s.host(service, region)
+	return digest(host, s.override(service))
+}
+
+func isHTTP(u *url.URL) bool {
+	return (u.Scheme == "https" || u.Scheme == "http") && u.Hostname() != ""
+}
+
+// Close drops the idle connections of the transport that the session made.
+func (s *Session) Close() {
+	if t, ok := s.transport.(*lazyTransport); ok && t.made.Load() != nil {
+		t.made.Load().CloseIdleConnections()
+	}
+}
+
+// A lazyTransport reads its CA bundle at the first request, because that takes
+// longer than all the rest of making a token.
+type lazyTransport struct {
+	caBundle string
+	made     atomic.Pointer[http.Transport]
+}
+
+func (t *lazyTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if t.made.Load() == nil {
+		transport, err := api.NewTransport(t.caBundle)
+		if err != nil {
+			return nil, err
+		}
+		t.made.CompareAndSwap(nil, transport)
+	}
+	return t.made.Load().RoundTrip(req)
+}

@@ -1,0 +1,217 @@
+package certs
+
+import (
+	"bytes"
+	"crypto/ecdsa"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+var quiet = slog.New(slog.DiscardHandler)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func certificate(t *testing.T, dir string) tls.Certificate {
+	t.Helper()
+	cert, err := Certificate(dir, "localhost", "127.0.0.1", quiet)
+	must(t, err)
+	return cert
+}
+
+// contents describes all that is in dir.
+func contents(dir string) (text string) {
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		data, _ := os.ReadFile(filepath.Join(dir, e.Name()))
+		text += e.Name() + "\n" + string(data)
+	}
+	return text
+}
+
+func TestNewPair(t *testing.T) {
+	for _, c := range [][]string{ // hostname, address, and more that is covered
+		{"localhost", "127.0.0.1"}, {"10.0.0.1", "fd00::1"}, {"auth.example.com", "node-1"}, {"localhost", "0.0.0.0", "127.0.0.1", "::1"},
+	} {
+		dir := filepath.Join(t.TempDir(), "a", "b")
+		cert, err := Certificate(dir, c[0], c[1], quiet)
+		must(t, err)
+		roots := x509.NewCertPool()
+		roots.AddCert(cert.Leaf)
+		for _, name := range c {
+			_, err := cert.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: name, CurrentTime: time.Now().AddDate(99, 0, 0)})
+			must(t, err)
+		}
+		if key, ok := cert.PrivateKey.(*ecdsa.PrivateKey); !ok || key.Params().Name != "P-256" || !cert.Leaf.IsCA {
+			t.Errorf("the key is a %T, and IsCA is %v", cert.PrivateKey, cert.Leaf.IsCA)
+		}
+		for name, mode := range map[string]fs.FileMode{CertFile: 0o644, KeyFile: 0o600} {
+			if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Mode() != mode && runtime.GOOS != "windows" {
+				t.Errorf("%s: %v, %v", name, info, err)
+			}
+		}
+		if entries, _ := os.ReadDir(dir); len(entries) != 2 {
+			t.Errorf("the directory holds %v", entries)
+		}
+	}
+}
+
+func TestPairIsNeverReplaced(t *testing.T) {
+	otherCert, otherKey, err := generate("localhost", "")
+	must(t, err)
+	for name, c := range map[string]struct {
+		file string
+		data []byte // nil removes it
+		want string
+	}{
+		"no key":        {KeyFile, nil, "key.pem is missing"},
+		"no cert":       {CertFile, nil, "cert.pem is missing"},
+		"empty key":     {KeyFile, []byte{}, "damaged"},
+		"cut short":     {CertFile, otherCert[:200], "damaged"},
+		"another's key": {KeyFile, otherKey, "not a pair"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			certificate(t, dir)
+			must(t, os.Remove(filepath.Join(dir, c.file)))
+			if c.data != nil {
+				must(t, os.WriteFile(filepath.Join(dir, c.file), c.data, 0o600))
+			}
+			must(t, stage(dir, "localhost", "")) // a leftover must not fill the gap
+			_, _ = Certificate(dir, "localhost", "", quiet)
+			before := contents(dir)
+			if _, err := Certificate(dir, "localhost", "", quiet); err == nil || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("got %v, want %q", err, c.want)
+			}
+			if data, _ := os.ReadFile(filepath.Join(dir, c.file)); !bytes.Equal(data, c.data) || contents(dir) != before {
+				t.Error("the directory has changed")
+			}
+		})
+	}
+}
+
+func TestPairSavedOnWindows(t *testing.T) {
+	dir := t.TempDir()
+	want := certificate(t, dir)
+	for _, name := range []string{CertFile, KeyFile} {
+		data, _ := os.ReadFile(filepath.Join(dir, name))
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte("\uFEFF"+strings.ReplaceAll(strings.TrimSpace(string(data)), "\n", "\r\n")), 0o600))
+	}
+	if !certificate(t, dir).Leaf.Equal(want.Leaf) {
+		t.Error("got another certificate")
+	}
+}
+
+func TestKilledRunIsFinished(t *testing.T) {
+	for _, installed := range [][]string{{}, {KeyFile}, {KeyFile, CertFile}} {
+		dir := t.TempDir()
+		staging := filepath.Join(dir, stagingDir)
+		must(t, os.Mkdir(staging+".tmp1", 0o700)) // of a run that was killed even earlier
+		must(t, stage(dir, "localhost", ""))
+		staged, _, err := readPair(staging)
+		must(t, err)
+		for _, name := range installed {
+			data, _ := os.ReadFile(filepath.Join(staging, name))
+			must(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
+		}
+		if got := encodePEM("CERTIFICATE", certificate(t, dir).Leaf.Raw); !bytes.Equal(got, staged) || !missing(staging) {
+			t.Errorf("with %v in place, the staged pair was not taken over", installed)
+		}
+	}
+}
+
+func TestFirstStartsAtOnceAgree(t *testing.T) {
+	for range 20 {
+		dir := t.TempDir()
+		var wg sync.WaitGroup
+		var certs [6]tls.Certificate
+		var errs [6]error
+		for i := range certs {
+			wg.Go(func() { certs[i], errs[i] = Certificate(dir, "localhost", "", quiet) })
+		}
+		wg.Wait()
+		want := certificate(t, dir)
+		for i, cert := range certs {
+			if errs[i] != nil || !cert.Leaf.Equal(want.Leaf) {
+				t.Fatalf("run %d did not get the certificate that stayed: %v", i, errs[i])
+			}
+		}
+	}
+}
+
+func TestUnfitCertificateWarns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		warnings := func(hostname string) string {
+			var out bytes.Buffer
+			_, err := Certificate(dir, hostname, "", slog.New(slog.NewTextHandler(&out, &slog.HandlerOptions{Level: slog.LevelWarn})))
+			must(t, err)
+			return out.String()
+		}
+		if got := warnings("localhost"); got != "" {
+			t.Error(got)
+		}
+		if got := warnings("other"); !strings.Contains(got, "does not cover the hostname") {
+			t.Errorf("got %q", got)
+		}
+		time.Sleep(101 * 365 * 24 * time.Hour)
+		if got := warnings("localhost"); !strings.Contains(got, "has expired") {
+			t.Errorf("got %q", got)
+		}
+	})
+}
+
+func TestKubeconfigIsWrittenOnlyToChangeIt(t *testing.T) {
+	cert, path := certificate(t, t.TempDir()), filepath.Join(t.TempDir(), "new", "webhook.yaml")
+	write := func(port int, cert tls.Certificate) string {
+		must(t, WriteKubeconfig(path, "::1", port, cert, quiet))
+		data, _ := os.ReadFile(path)
+		return string(data)
+	}
+	first := write(21362, cert)
+	if !strings.Contains(first, "https://[::1]:21362/authenticate") {
+		t.Fatal(first)
+	}
+	for name, c := range map[string]struct {
+		text string
+		port int
+		cert tls.Certificate
+		kept bool
+	}{
+		"edited":            {first + "# a note\n", 21362, cert, true},
+		"other port":        {first, 1, cert, false},
+		"other certificate": {first, 21362, certificate(t, t.TempDir()), false},
+		"cut short":         {first[:len(first)-60], 21362, cert, false},
+	} {
+		must(t, os.WriteFile(path, []byte(c.text), 0o644))
+		if got := write(c.port, c.cert); (got == c.text) != c.kept {
+			t.Errorf("%s: got\n%s", name, got)
+		}
+	}
+}
+
+func TestPermissionErrorNamesBothUsers(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("files have no uid")
+	}
+	dir := t.TempDir()
+	err := withOwner(&fs.PathError{Op: "mkdir", Path: filepath.Join(dir, "a", "b"), Err: fs.ErrPermission})
+	if want := fmt.Sprintf("runs as uid %d, and %s belongs to uid %[1]d", os.Geteuid(), dir); !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want %q", err, want)
+	}
+}

@@ -1,0 +1,98 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"net"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/awstest"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/harness"
+)
+
+const nodeConfig = `server:
+  region: eu-west-1
+  mapRoles:
+  - roleARN: arn:aws:iam::111122223333:role/Node
+    username: system:node:{{EC2PrivateDNSName}}
+    groups: [system:bootstrappers, system:nodes]
+`
+
+func TestNodeLoginWithMoto(t *testing.T) {
+	c, aws, home := sharedCluster(t), awstest.Start(t), t.TempDir()
+	port := fmt.Sprint(reservePort())
+	env := aws.Env(home, append(aws.Session(roleARN("ControlPlane"), "server", time.Hour).Env(), "AWS_ENDPOINT_URL_EC2=http://127.0.0.1:"+port)...)
+	moto, err := harness.Command{Path: "moto_server", Args: []string{"-H", "127.0.0.1", "-p", port}, Env: aws.Env(home)}.Start(filepath.Join(home, "moto.log"))
+	must(t, err)
+	t.Cleanup(func() { moto.Stop() })
+	harness.Eventually(t, func() error {
+		conn, err := net.Dial("tcp", "127.0.0.1:"+port)
+		if err != nil {
+			return fmt.Errorf("%w; moto's log:\n%s", err, moto.Log())
+		}
+		return conn.Close()
+	})
+	args := "ec2 run-instances --region eu-west-1 --image-id ami-12345678 --output text --query Instances[0].[InstanceId,PrivateDnsName]"
+	id, name, _ := strings.Cut(strings.TrimSpace(mustRun(t, harness.Command{Path: "aws", Args: strings.Fields(args), Env: env, Timeout: 3 * harness.Patience})), "\t")
+
+	s := c.serve(t, harness.ServerOptions{Config: nodeConfig, Env: env})
+	c.wantLogin(t, aws.Session(roleARN("Node"), id, time.Hour), "system:node:"+name)
+	unknown := aws.Session(roleARN("Node"), "i-0123456789abcdef0", time.Hour)
+	if review, err := s.Review(freshToken(unknown)); err != nil || review.Code != 403 {
+		t.Errorf("an instance that EC2 does not know gets %+v, %v; want 403", review, err)
+	}
+}
+
+func TestCrowdOfNodes(t *testing.T) {
+	const nodes, together, maxCalls = 5000, 500, 130
+	const qps, burst = 15, 5 // the defaults
+	known := func(i int) bool { return i%100 != 37 }
+	aws := awstest.Start(t)
+	aws.Record(false)
+	tokens := make([]string, nodes)
+	for i := range tokens {
+		instance := awstest.NumberedInstance(i)
+		if known(i) {
+			aws.AddInstances(instance)
+		}
+		tokens[i] = freshToken(aws.Session(roleARN("Node"), instance.ID, time.Hour))
+	}
+	s := harness.Serve(t, harness.ServerOptions{
+		Config: nodeConfig,
+		Args:   []string{"--cluster-id", clusterID},
+		Env:    aws.Env(t.TempDir(), aws.Session(roleARN("ControlPlane"), "server", time.Hour).Env()...),
+	})
+
+	start := time.Now()
+	for first := 0; first < nodes && !t.Failed(); first += together {
+		var wg sync.WaitGroup
+		for i := first; i < first+together; i++ {
+			wg.Go(func() {
+				code, username := 403, ""
+				if known(i) {
+					code, username = 200, "system:node:"+awstest.NumberedInstance(i).PrivateDNSName
+				}
+				if review, err := s.Review(tokens[i]); err != nil || review.Code != code || review.User.Username != username {
+					t.Errorf("node %d gets %d %s, %v; want %d %s", i, review.Code, review.Body, err, code, username)
+				}
+			})
+		}
+		wg.Wait()
+	}
+	calls, took := aws.Calls("DescribeInstances"), time.Since(start)
+	t.Logf("%d nodes took %v and %d EC2 calls", nodes, took.Round(time.Millisecond), calls)
+	// A machine that needs over 8 s spreads the crowd out, and then only the rate limit holds.
+	if limit := max(maxCalls, burst+int(qps*took.Seconds())); calls > limit {
+		t.Errorf("%d EC2 calls, want at most %d", calls, limit)
+	}
+	metrics, err := s.Metrics()
+	must(t, err)
+	if counted := metrics["aws_iam_authenticator_ec2_describe_instances_calls_total"]; counted != float64(calls) {
+		t.Errorf("the metric counts %v calls, and EC2 %d", counted, calls)
+	}
+}

@@ -1,0 +1,47 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/awstest"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/harness"
+)
+
+func TestPromtoolReadsTheMetrics(t *testing.T) {
+	aws := awstest.Start(t)
+	env := aws.Env(t.TempDir())
+	s := harness.Serve(t, harness.ServerOptions{Config: loginConfig, Args: []string{"--cluster-id", clusterID}, Env: env})
+	keys := aws.Session(roleARN("Developer"), "bob", time.Hour)
+	// promtool passes over a family with no samples, so each gets one.
+	for _, fault := range []awstest.Fault{{}, {Throttle: true}, {Drop: true}} {
+		clear := aws.Inject(fault)
+		_, err := s.Review(freshToken(keys))
+		must(t, err)
+		clear()
+	}
+	_, page, err := s.Get(s.URL + "/metrics")
+	must(t, err)
+	for line := range strings.Lines(page) {
+		if f := strings.Fields(line); f[1] == "TYPE" && !strings.Contains(page, "\n"+f[2]) {
+			t.Errorf("%s has no sample", f[2])
+		}
+	}
+
+	// The original's label names, which dashboards select by.
+	const camelCase = " label names should be written in 'snake_case' not 'camelCase'"
+	want := []string{
+		"aws_iam_authenticator_sts_connection_failures_total" + camelCase,
+		"aws_iam_authenticator_sts_responses_total" + camelCase,
+		"aws_iam_authenticator_sts_throttling_total" + camelCase,
+	}
+	result := harness.Run(t, harness.Command{Path: "promtool", Args: []string{"check", "metrics"}, Env: env, Stdin: page})
+	got := strings.Split(strings.TrimSpace(result.Stdout+result.Stderr), "\n")
+	if slices.Sort(got); !slices.Equal(slices.Compact(got), want) {
+		t.Errorf("promtool ends with %v", result)
+	}
+}

@@ -1,0 +1,169 @@
+// Package edit adds and removes items in the text of a YAML or JSON list,
+// such as aws-auth's mapRoles, and leaves every other byte as it is.
+//
+// Removing an item that was just appended gives back the text byte for byte,
+// except that a word for "empty" (null, a pair of quotes) does not come back.
+// Each edit parses its own result, and fails unless that holds just the items
+// it should.
+package edit
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
+)
+
+const byteOrderMark = "\uFEFF"
+
+// Append returns text with item at the end of its list, laid out like the
+// items before it.
+func Append(text string, item []Field) (string, error) {
+	bom, text := cutByteOrderMark(text)
+	root, items, err := parse(text)
+	if err != nil {
+		return "", err
+	}
+	added := toNode(item)
+	// A block item goes at the next token, which is where the document ends.
+	switch {
+	case root.Kind == yaml.Mapping:
+		return "", errors.New("the text is a lone entry, not a list; edit it by hand to make it a list of one, and try again")
+	case root.Kind != yaml.Sequence:
+		text = insertLines(text, nextToken(text, int(root.End)), blockItem(text, root, added))
+		text = text[:root.Start] + text[root.End:] // without null or the like
+		if root.End > root.Start {
+			text = strings.TrimLeft(text, " \t\r\n")
+		}
+	case root.Style == yaml.Block:
+		text = insertLines(text, nextToken(text, int(root.End)), blockItem(text, root, added))
+	default:
+		text = appendFlow(text, root, added)
+	}
+	if !holds(text, append(slices.Clone(items), added)) {
+		return "", errors.New("the list would not read back as intended with this entry; check that the entry is UTF-8 text, or add it by hand")
+	}
+	return bom + text, nil
+}
+
+// Remove returns text without the item at index, counted from 0. Comments on
+// lines that the item has to itself go with it, and all others stay.
+func Remove(text string, index int) (string, error) {
+	bom, text := cutByteOrderMark(text)
+	root, items, err := parse(text)
+	if err != nil {
+		return "", err
+	}
+	if index < 0 || index >= len(items) {
+		return "", fmt.Errorf("there is no entry %d in a list of %d", index+1, len(items))
+	}
+	if root.Kind == yaml.Sequence && root.Style == yaml.Flow {
+		text = removeFlow(text, root, index)
+	} else {
+		start := int(root.Start)
+		if index > 0 {
+			start = nextToken(text, int(items[index-1].End))
+		}
+		text = cutLines(text, start, int(items[index].End))
+	}
+	if !holds(text, slices.Delete(slices.Clone(items), index, index+1)) {
+		return "", errors.New("removing this entry would change others, as when they use an anchor (&name) that it defines; remove it by hand")
+	}
+	return bom + text, nil
+}
+
+func cutByteOrderMark(text string) (bom, rest string) {
+	if rest = strings.TrimPrefix(text, byteOrderMark); strings.HasPrefix(rest, byteOrderMark) {
+		return "", text // the parser would forgive a second mark, which the server refuses
+	}
+	return text[:len(text)-len(rest)], rest
+}
+
+// parse returns the root of the first document, and the items it stands for.
+func parse(text string) (root *yaml.Node, items []*yaml.Node, err error) {
+	if strings.TrimSpace(text) == "``" { // not YAML, but aws-auth takes it for empty
+		return &yaml.Node{End: int32(len(text))}, nil, nil
+	}
+	docs, err := yaml.Parse([]byte(text))
+	if err != nil {
+		return nil, nil, fmt.Errorf("the list does not parse, so it must first be mended by hand: %w", err)
+	}
+	if len(docs) == 0 {
+		return &yaml.Node{}, nil, nil
+	}
+	switch root = docs[0]; {
+	case root.Kind == yaml.Mapping:
+		return root, docs[:1], nil
+	case root.Text() != "", root.Kind == yaml.Scalar && root.Style == yaml.Plain: // or a bare tag
+		return nil, nil, errors.New(`the text is not a list; edit it by hand so that each entry starts with "- "`)
+	}
+	return root, root.Items, nil
+}
+
+func holds(text string, want []*yaml.Node) bool {
+	_, items, err := parse(text)
+	return err == nil && slices.EqualFunc(items, want, equal)
+}
+
+func equal(a, b *yaml.Node) bool {
+	return a.Kind == b.Kind && a.Value == b.Value && slices.EqualFunc(a.Items, b.Items, equal)
+}
+
+// appendFlow adds item to a list in brackets, as JSON, which suits YAML too.
+func appendFlow(text string, list, item *yaml.Node) string {
+	written := toJSON(item)
+	if len(list.Items) == 0 {
+		return text[:list.Start+1] + written + text[list.Start+1:]
+	}
+	last := list.Items[len(list.Items)-1]
+	indent, ownLine := indentOf(text, int(last.Start))
+	if ownLine && lineEnd(text, int(last.Start)) < int(last.End) {
+		written = indentJSON(written, indent)
+	}
+	at := int(last.End)
+	if next := nextToken(text, at); text[next] == ',' {
+		at, written = next+1, written+"," // keep the trailing comma
+	} else {
+		text, at = text[:at]+","+text[at:], at+1
+	}
+	switch {
+	case ownLine && endsLine(text, at):
+		return insertLines(text, nextLine(text, at), indent+written)
+	case ownLine:
+		written = strings.ReplaceAll("\n"+indent+written, "\n", lineBreak(text))
+	case strings.Contains(text[last.Start:last.End], ": "):
+		written = " " + written
+	}
+	return text[:at] + written + text[at:]
+}
+
+// removeFlow cuts an item, and one comma, from a list in brackets.
+func removeFlow(text string, list *yaml.Node, index int) string {
+	opener := int(list.Start) // the bracket or comma before the item
+	if index > 0 {
+		opener = nextToken(text, int(list.Items[index-1].End))
+	}
+	start, end := nextToken(text, opener+1), int(list.Items[index].End)
+	after := nextToken(text, end)
+	hasComma := text[after] == ','
+	if hasComma {
+		text = text[:after] + text[after+1:]
+	}
+	_, ownLine := indentOf(text, start)
+	switch {
+	case ownLine && endsLine(text, end):
+		text = cutLines(text, start, end)
+	case index < len(list.Items)-1 && !endsLine(text, end):
+		text = text[:start] + strings.TrimLeft(text[end:], " \t")
+	case strings.Contains(text[opener:start], "#"):
+		text = text[:start] + text[end:]
+	default:
+		text = text[:opener+1] + text[end:]
+	}
+	if !hasComma && index > 0 {
+		text = text[:opener] + text[opener+1:]
+	}
+	return text
+}

@@ -1,0 +1,230 @@
+package edit
+
+import (
+	"encoding/json"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
+)
+
+var entry = []Field{{Key: "rolearn", Value: "r"}, {Key: "groups", List: []string{"g"}}}
+
+const (
+	block   = "- rolearn: r\n  groups:\n  - g"
+	compact = `{"rolearn":"r","groups":["g"]}`
+)
+
+var appendCases = []struct{ name, text, want string }{
+	{"empty", "", block + "\n"},
+	{"blank", " \n", " \n" + block + "\n"},
+	{"comment", "# none\n", "# none\n" + block + "\n"},
+	{"comment without a final newline", "# none", "# none\n" + block},
+	{"no final newline", "- a: b", "- a: b\n" + block},
+	{"trailing comments", "- a: b # c\n  # d\n# e\n", "- a: b # c\n  # d\n# e\n" + block + "\n"},
+	{"markers", "---\n- a: b\n...\n", "---\n- a: b\n" + block + "\n...\n"},
+	{"only markers", "---\n...\n", "---\n" + block + "\n...\n"},
+	{"second document", "- a: b\n---\n- c: d\n", "- a: b\n" + block + "\n---\n- c: d\n"},
+	{"byte-order mark", "\uFEFF- a: b\n", "\uFEFF- a: b\n" + block + "\n"},
+	{"indented", "  - a:\n      - b\n", "  - a:\n      - b\n  - rolearn: r\n    groups:\n      - g\n"},
+	{"wide dash", "-   a: b\n", "-   a: b\n-   rolearn: r\n    groups:\n    - g\n"},
+	{"block scalar", "- a: |\n    b\n    # c\n", "- a: |\n    b\n    # c\n" + block + "\n"},
+	{"block scalar without a final newline", "- a: >\n    b", "- a: >\n    b\n" + block},
+	{"block scalar that keeps blank lines", "- a: |+\n    b\n\n", "- a: |+\n    b\n\n" + block + "\n"},
+	{"aliases", "- &x\n  a: b\n- *x\n", "- &x\n  a: b\n- *x\n" + block + "\n"},
+	{"Terraform", "- \"a\":\n  - \"b\"\n", "- \"a\":\n  - \"b\"\n- \"rolearn\": \"r\"\n  \"groups\":\n  - \"g\"\n"},
+	{"brackets", "[]", "[" + compact + "]"},
+	{"brackets and a newline", "[]\n", "[" + compact + "]\n"},
+	{"brackets and a comment", "[ # none\n]\n", "[" + compact + " # none\n]\n"},
+	{"compact JSON", `[{"a":"b"}]`, `[{"a":"b"},` + compact + "]"},
+	{"spaced JSON", `[ {"a": "b"} ]`, `[ {"a": "b"}, ` + compact + " ]"},
+	{"JSON by lines", "[\n  {\"a\": 1}\n]\n", "[\n  {\"a\": 1},\n  " + compact + "\n]\n"},
+	{"bracket on the last line", "[\n  {a: 1}]", "[\n  {a: 1},\n  " + compact + "]"},
+	{"trailing comma", "[\n  {a: 1}, # c\n]", "[\n  {a: 1}, # c\n  " + compact + ",\n]"},
+	{"comment after the last item", "[\n  {a: 1} # c\n]", "[\n  {a: 1}, # c\n  " + compact + "\n]"},
+	{"pretty JSON", "[\n\t{\n\t\t\"a\": 1\n\t}\n]\n",
+		"[\n\t{\n\t\t\"a\": 1\n\t},\n\t{\n\t\t\"rolearn\": \"r\",\n\t\t\"groups\": [\n\t\t\t\"g\"\n\t\t]\n\t}\n]\n"},
+}
+
+func TestAppendThenRemove(t *testing.T) {
+	for _, c := range appendCases {
+		for _, eol := range []string{"\n", "\r\n"} {
+			if !strings.Contains(c.text, "\n") {
+				eol = "\n"
+			}
+			text, want := strings.ReplaceAll(c.text, "\n", eol), strings.ReplaceAll(c.want, "\n", eol)
+			got, err := Append(text, entry)
+			if got != want || err != nil {
+				t.Errorf("%s: got %q, %v; want %q", c.name, got, err, want)
+			}
+			if back, err := Remove(want, len(read(t, want))-1); back != text || err != nil {
+				t.Errorf("%s: removing gave %q, %v; want %q", c.name, back, err, text)
+			}
+		}
+	}
+}
+
+func TestAppendReplacesWordsForEmpty(t *testing.T) {
+	for _, text := range []string{`""`, "''", "``", " ``\n", "null", "null\n", "~", "\"\"\n"} {
+		if got, err := Append(text, entry); strings.TrimSuffix(got, "\n") != block || err != nil {
+			t.Errorf("Append(%q) = %q, %v", text, got, err)
+		}
+	}
+	if got, err := Append("# a\nnull # b\n", entry); got != "# a\n # b\n"+block+"\n" || err != nil {
+		t.Errorf("got %q, %v; want the comments kept", got, err)
+	}
+}
+
+func TestAppendNestedAndEmptyValues(t *testing.T) {
+	item := []Field{
+		{Key: "sso", Map: []Field{{Key: "accountID", Value: "012345678901"}}},
+		{Key: "username", Value: "{{SessionName}}"},
+		{Key: "groups", List: []string{}},
+		{Key: "userid"},
+	}
+	const want = "- sso:\n    accountID: \"012345678901\"\n  username: \"{{SessionName}}\"\n  groups: []\n  userid: \"\"\n"
+	if got, err := Append("", item); got != want || err != nil {
+		t.Errorf("got %q, %v; want %q", got, err, want)
+	}
+}
+
+func TestRemove(t *testing.T) {
+	const commented = "# top\n- a: 1 # one\n\n# about b\n- b: 2\n  # inside\n  c: 3\n  # after\n-\n  d: 4\n# end\n"
+	for _, c := range []struct {
+		text  string
+		index int
+		want  string
+	}{
+		{commented, 0, "# top\n\n# about b\n- b: 2\n  # inside\n  c: 3\n  # after\n-\n  d: 4\n# end\n"},
+		{commented, 1, "# top\n- a: 1 # one\n\n# about b\n  # after\n-\n  d: 4\n# end\n"},
+		{commented, 2, "# top\n- a: 1 # one\n\n# about b\n- b: 2\n  # inside\n  c: 3\n  # after\n# end\n"},
+		{"- a: |\n    x\n    # y\n- b\n", 0, "- b\n"},
+		{"- &x {a: 1}\n- *x\n- <<: *x\n", 1, "- &x {a: 1}\n- <<: *x\n"},
+		{"- &x {a: 1}\n- <<: *x\n- b\n", 1, "- &x {a: 1}\n- b\n"},
+		{"-\n-\n- a\n", 1, "-\n- a\n"},
+		{"# lone\na: 1\nb: 2\n", 0, "# lone\n"},
+		{`{"a": 1}`, 0, ""},
+		{"[1, 2, 3]", 0, "[2, 3]"},
+		{"[1, 2, 3]", 1, "[1, 3]"},
+		{"[1, 2, 3]", 2, "[1, 2]"},
+		{"[&x 1, 2]", 0, "[2]"},
+		{"[\n  1,\n  2\n]", 0, "[\n  2\n]"},
+		{"[\n  1\n]", 0, "[\n]"},
+		{"[\n  1, # one\n  # about\n  2 # two\n]", 1, "[\n  1 # one\n  # about\n]"},
+		{"[1, # one\n 2]", 1, "[1 # one\n ]"},
+	} {
+		if got, err := Remove(c.text, c.index); got != c.want || err != nil {
+			t.Errorf("Remove(%q, %d) = %q, %v; want %q", c.text, c.index, got, err, c.want)
+		}
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	check := func(want string) func(string, error) {
+		return func(got string, err error) {
+			t.Helper()
+			if got != "" || err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("got %q, %v; want an error with %q", got, err, want)
+			}
+		}
+	}
+	check("lone entry")(Append("rolearn: a\n", entry))
+	check("not a list")(Append("words", entry))
+	check("line 2")(Append("- a\n\t- b\n", entry))
+	check("UTF-8")(Append("", []Field{{Key: "username", Value: "caf\xe9"}}))
+	check("no entry 2")(Remove("- a\n", 1))
+	check("no entry 0")(Remove("- a\n", -1))
+	check("no entry 1")(Remove("", 0))
+	check("by hand")(Remove("!\n0:", 0))
+	check("not a list")(Append("!", nil))
+	check("does not parse")(Remove("\ufeff\ufeff-", 0))
+	check("anchor")(Remove("- &x {a: 1}\n- *x\n", 0))
+	check("anchor")(Remove("- &x a\n- &x b\n- *x\n", 1))
+	check("would change others")(Remove("- a\n---\n- b\n", 0))
+}
+
+// TestRandomEdits compares a run of edits with the same edits on a slice.
+func TestRandomEdits(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	pieces := strings.Split("a|system:|{{X}}|: | #|- |\"|'|\\|\n|\r|\t| |,|[|]|*|&|!|null|yes|012|é|😀|\u2028|\x00|\x7f|<<|---", "|")
+	word := func() (s string) {
+		for range r.IntN(4) {
+			s += pieces[r.IntN(len(pieces))]
+		}
+		return s
+	}
+	for range 10 {
+		for _, c := range appendCases {
+			text, want := c.text, read(t, c.text)
+			for range 8 {
+				var next string
+				var err error
+				// The first item stays if others use it, or if it keeps a second document second.
+				if i := r.IntN(2*len(want) + 1); i < len(want) && (i > 0 || c.name != "aliases" && c.name != "second document") {
+					next, err = Remove(text, i)
+					want = slices.Delete(want, i, i+1)
+				} else {
+					user, group := word(), word()
+					next, err = Append(text, []Field{{Key: "username", Value: user}, {Key: "groups", List: []string{group}}})
+					if back, _ := Remove(next, len(want)); back != text {
+						t.Fatalf("%q came back as %q", text, back)
+					}
+					want = append(want, map[string]any{"username": user, "groups": []any{group}})
+				}
+				if err != nil || !slices.EqualFunc(read(t, next), want, reflect.DeepEqual) {
+					t.Fatalf("%q became %q, %v; want %q", text, next, err, want)
+				}
+				if json.Valid([]byte(text)) && !json.Valid([]byte(next)) {
+					t.Fatalf("%q became %q, which is not JSON", text, next)
+				}
+				text = next
+			}
+		}
+	}
+}
+
+func FuzzEdit(f *testing.F) {
+	for _, c := range appendCases {
+		f.Add(c.text, "a: #b", uint8(0))
+	}
+	f.Add("-\r--- >", "", uint8(0))
+	f.Fuzz(func(t *testing.T, text, value string, index uint8) {
+		if got, err := Remove(text, int(index)); err == nil {
+			want := slices.Delete(read(t, text), int(index), int(index)+1)
+			if !slices.EqualFunc(read(t, got), want, reflect.DeepEqual) {
+				t.Fatalf("removing item %d of %q gave %q", index, text, got)
+			}
+		}
+		got, err := Append(text, []Field{{Key: "k", Value: value}})
+		if err != nil {
+			return
+		}
+		items := read(t, got)
+		if !reflect.DeepEqual(items[len(items)-1], map[string]any{"k": value}) {
+			t.Fatalf("appending %q to %q gave %q", value, text, got)
+		}
+		if root, _, _ := parse(text); root == nil || root.Kind != yaml.Sequence && root.End > root.Start {
+			return // a word for "empty"
+		}
+		if back, err := Remove(got, len(items)-1); back != text {
+			t.Fatalf("%q became %q and came back as %q, %v", text, got, back, err)
+		}
+		if json.Valid([]byte(text)) && !json.Valid([]byte(got)) {
+			t.Fatalf("%q became %q, which is not JSON", text, got)
+		}
+	})
+}
+
+func read(t *testing.T, text string) (items []any) {
+	t.Helper()
+	if err := yaml.Unmarshal([]byte(text), &items); err != nil {
+		t.Fatalf("%q: %v", text, err)
+	}
+	if docs, _ := yaml.Parse([]byte(text)); len(docs) > 0 && docs[0].Kind == yaml.Scalar && docs[0].Value == "" {
+		return nil // empty text is an empty list, not a lone item
+	}
+	return items
+}
