@@ -1,0 +1,66 @@
+// Package text is the one place where the bytes of a file become text.
+//
+// A file is UTF-8 unless it starts with a byte-order mark that says UTF-16, as
+// those do that Windows PowerShell's > writes. Nothing is guessed.
+package text
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"unicode/utf16"
+)
+
+const (
+	markUTF8    = "\xef\xbb\xbf"
+	markUTF16LE = "\xff\xfe"
+	markUTF16BE = "\xfe\xff"
+)
+
+var errBrokenUTF16 = errors.New("the text is marked as UTF-16 but is not, or is cut short; save it as UTF-8")
+
+// Decode returns data as UTF-8, without a byte-order mark.
+func Decode(data []byte) ([]byte, error) {
+	mark := markOf(data)
+	body := data[len(mark):]
+	if mark == "" || mark == markUTF8 {
+		return body, nil
+	}
+	units := make([]uint16, len(body)/2)
+	_, err := binary.Decode(body, byteOrder(mark), units)
+	decoded := []byte(string(utf16.Decode(units)))
+	// utf16.Decode replaces what is not UTF-16, and then the way back differs.
+	if err != nil || !bytes.Equal(EncodeLike(data, decoded), data) {
+		return nil, errBrokenUTF16
+	}
+	return decoded, nil
+}
+
+// EncodeLike returns text in the encoding of original, and with its mark, so
+// that an edit of a file changes only the bytes that it means to.
+func EncodeLike(original, text []byte) []byte {
+	mark := markOf(original)
+	encoded := []byte(mark)
+	if mark == "" || mark == markUTF8 {
+		return append(encoded, text...)
+	}
+	units := utf16.Encode(bytes.Runes(text))
+	encoded, _ = binary.Append(encoded, byteOrder(mark), units) // it cannot fail for []uint16
+	return encoded
+}
+
+func markOf(data []byte) string {
+	for _, mark := range []string{markUTF8, markUTF16LE, markUTF16BE} {
+		if bytes.HasPrefix(data, []byte(mark)) {
+			return mark
+		}
+	}
+	return ""
+}
+
+func byteOrder(mark string) binary.ByteOrder {
+	if mark == markUTF16BE {
+		return binary.BigEndian
+	}
+	return binary.LittleEndian
+}
