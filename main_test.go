@@ -33,7 +33,7 @@ var mayImport = map[string]string{
 	"yaml/edit":       "",
 }
 
-var leaves = strings.Fields("ascii aws/arn aws/partition buildinfo safefile text yaml")
+var leaves = strings.Fields("ascii aws/arn aws/partition buildinfo safefile subprocess text yaml")
 
 // Each of these would add much to the binary's size, or has no place in it.
 var unwanted = strings.Fields("regexp text/template html/template net/http/pprof net/http/httptest testing runtime/cgo")

@@ -238,7 +238,7 @@ func TestPluginFailures(t *testing.T) {
 		execCredential("v1", map[string]string{"token": "s3cret"}):                                  "but the kubeconfig asks for",
 		execCredential("v1beta1", nil):                                                              "neither a token nor",
 		execCredential("v1beta1", map[string]string{"clientCertificateData": "s3cret"}):             "client certificate and key",
-		strings.Repeat(" ", 2*maxPluginOutput):                                                      "limit of 1 MiB",
+		strings.Repeat(" ", 2<<20):                                                                  "limit of 1 MiB",
 	} {
 		writeFile(t, dir, "reply", reply)
 		fails(c, want)

@@ -6,16 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
+	"slices"
 	"time"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/subprocess"
 )
 
-const (
-	// pluginTimeout bounds a plugin that no person can interrupt. It leaves
-	// time for one that opens a browser.
-	pluginTimeout   = 2 * time.Minute
-	maxPluginOutput = 1 << 20
-)
+// pluginTimeout bounds a plugin that no person can interrupt. It leaves time
+// for one that opens a browser.
+const pluginTimeout = 2 * time.Minute
 
 // A plugin is a program that prints an ExecCredential.
 type plugin struct {
@@ -27,30 +26,21 @@ type plugin struct {
 
 func (p *plugin) run(ctx context.Context) (credentials, error) {
 	interactive := p.interactiveMode != "Never" && stdinIsTerminal()
+	if !interactive && p.interactiveMode == "Always" {
+		return credentials{}, errors.New("its interactiveMode is Always, but standard input is not a terminal")
+	}
+	command := subprocess.Command{
+		Path:        p.command,
+		Args:        p.args,
+		Env:         slices.Concat(p.env, []string{"KUBERNETES_EXEC_INFO=" + p.execInfo(interactive)}),
+		Stdin:       interactive,
+		InstallHint: p.installHint,
+	}
 	if !interactive {
-		if p.interactiveMode == "Always" {
-			return credentials{}, errors.New("its interactiveMode is Always, but standard input is not a terminal")
-		}
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, pluginTimeout, fmt.Errorf("it did not finish within %v", pluginTimeout))
-		defer cancel()
+		command.Timeout = pluginTimeout
 	}
-	var output pluginOutput
-	cmd := exec.CommandContext(ctx, p.command, p.args...)
-	cmd.Env = append(append(os.Environ(), p.env...), "KUBERNETES_EXEC_INFO="+p.execInfo(interactive))
-	cmd.Stdout, cmd.Stderr = &output, os.Stderr
-	cmd.WaitDelay = time.Second // a child of the plugin may keep its output open
-	if interactive {
-		cmd.Stdin = os.Stdin
-	}
-	switch err := cmd.Run(); {
-	case ctx.Err() != nil:
-		return credentials{}, context.Cause(ctx)
-	case len(output) > maxPluginOutput:
-		return credentials{}, fmt.Errorf("its output is over the limit of %d MiB", maxPluginOutput>>20)
-	case cmd.Process == nil && p.installHint != "":
-		return credentials{}, fmt.Errorf("%w; %s", err, p.installHint)
-	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
+	output, err := command.Output(ctx)
+	if err != nil {
 		return credentials{}, err
 	}
 
@@ -97,16 +87,6 @@ func (p *plugin) execInfo(interactive bool) string {
 	}
 	text, _ := json.Marshal(spec) // these types always encode
 	return fmt.Sprintf(`{"kind":"ExecCredential","apiVersion":%q,"spec":%s}`, p.apiVersion, text)
-}
-
-// pluginOutput collects a plugin's output, and stops it once past the limit.
-type pluginOutput []byte
-
-func (o *pluginOutput) Write(p []byte) (int, error) {
-	if *o = append(*o, p...); len(*o) > maxPluginOutput {
-		return 0, os.ErrClosed
-	}
-	return len(p), nil
 }
 
 // stdinIsTerminal takes any character device but the null device for a terminal.

@@ -3,16 +3,16 @@
 package credentials
 
 import (
-	"context"
 	"io/fs"
 	"os"
-	"os/exec"
 	"syscall"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/subprocess"
 )
 
-func shellCommand(ctx context.Context, command string) *exec.Cmd {
+func shellCommand(command string) subprocess.Command {
 	// By its path, since a kubeconfig may set a PATH that lacks it.
-	return exec.CommandContext(ctx, "/bin/sh", "-c", command)
+	return subprocess.Command{Path: "/bin/sh", Args: []string{"-c", command}}
 }
 
 // lockedByAnother tries to lock f until it is closed. A file system without

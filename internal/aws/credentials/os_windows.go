@@ -1,21 +1,20 @@
 package credentials
 
 import (
-	"context"
 	"io/fs"
 	"os"
-	"os/exec"
 	"syscall"
 
 	"golang.org/x/sys/windows"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/subprocess"
 )
 
-func shellCommand(ctx context.Context, command string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "cmd.exe")
+func shellCommand(command string) subprocess.Command {
 	// cmd.exe does not understand the escaping that os/exec gives arguments.
 	// With /S it drops the outer quotes and takes the rest as written.
-	cmd.SysProcAttr = &syscall.SysProcAttr{CmdLine: `cmd.exe /S /C "` + command + `"`}
-	return cmd
+	line := `cmd.exe /S /C "` + command + `"`
+	return subprocess.Command{Path: "cmd.exe", SysProcAttr: &syscall.SysProcAttr{CmdLine: line}}
 }
 
 // lockedByAnother tries to lock f until it is closed. A file system without

@@ -12,10 +12,7 @@ import (
 	"time"
 )
 
-const (
-	processTimeout   = time.Minute
-	maxProcessOutput = 1 << 20
-)
+const processTimeout = time.Minute
 
 // process runs a profile's credential_process. Errors quote neither the
 // command nor its output, as both may hold secrets.
@@ -66,48 +63,26 @@ func (p profile) command() string {
 }
 
 func runProcess(ctx context.Context, command string) (grant, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, processTimeout, errors.New("it did not finish within 60 seconds"))
-	defer cancel()
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-
-	output := limitedOutput{stop: stop}
-	cmd := shellCommand(ctx, command)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, &output, os.Stderr // it may prompt
-	cmd.WaitDelay = time.Second                                      // an agent that it starts may keep stdout open
-	err := cmd.Run()
-	if ctx.Err() != nil {
-		return grant{}, context.Cause(ctx)
-	}
-	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+	shell := shellCommand(command)
+	shell.Stdin = true // it may prompt
+	shell.Timeout = processTimeout
+	output, err := shell.Output(ctx)
+	if _, failed := errors.AsType[*exec.ExitError](err); failed {
 		return grant{}, fmt.Errorf("%w; run the command yourself to see why", err)
+	}
+	if err != nil {
+		return grant{}, err
 	}
 	var reply struct {
 		Version int
 		jsonKeys
 		Expiration timestamp
 	}
-	if err := decodeJSON("its output", output.data, &reply); err != nil {
+	if err := decodeJSON("its output", output, &reply); err != nil {
 		return grant{}, fmt.Errorf("%w; run the command yourself to see it", err)
 	}
 	if reply.Version != 1 {
 		return grant{}, errors.New(`its output must have "Version": 1`)
 	}
 	return grant{Credentials: reply.until(reply.Expiration.time)}, nil
-}
-
-// limitedOutput collects a process's output, and stops one that says too much.
-type limitedOutput struct {
-	data []byte
-	stop context.CancelCauseFunc
-}
-
-func (o *limitedOutput) Write(p []byte) (int, error) {
-	if len(o.data)+len(p) > maxProcessOutput {
-		err := fmt.Errorf("its output is over the limit of %d MiB", maxProcessOutput>>20)
-		o.stop(err)
-		return 0, err
-	}
-	o.data = append(o.data, p...)
-	return len(p), nil
 }
