@@ -43,9 +43,9 @@ func (s *Session) loadEndpointSettings() error {
 	return errors.Join(errs[:]...)
 }
 
-// Client returns a client for "sts" or "ec2" that signs with the session's
-// credentials. If no region is configured it asks instance metadata. Failing
-// that, STS is called in us-east-1, and any other service is an error.
+// Client returns a client for "sts", "ec2" or "iam" that signs with the
+// session's credentials. If no region is configured it asks instance metadata.
+// Failing that, EC2 is an error, and the others are called as from us-east-1.
 func (s *Session) Client(ctx context.Context, service string) (*api.Client, error) {
 	c, err := s.regionalClient(ctx, service)
 	if err != nil {
@@ -96,7 +96,7 @@ func (s *Session) setRegion(region string, assumed bool) string {
 }
 
 // client returns an unsigned client. The service is named as in a [services]
-// section: sts, ec2, sso, sso_oidc or signin.
+// section: sts, ec2, iam, sso, sso_oidc or signin.
 func (s *Session) client(service, region string) (*api.Client, error) {
 	// The region becomes part of a host name, to which secrets are sent.
 	if strings.Trim(strings.ToLower(region), "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {
@@ -132,6 +132,12 @@ func (s *Session) host(service, name string) (host, region string) {
 	}
 	p := partition.ForRegion(region)
 	switch service {
+	case "iam":
+		host, signingRegion := p.IAM(fips, dualStack)
+		if s.override(service) != "" {
+			return host, region // as in the SDKs, an endpoint of one's own keeps the configured region
+		}
+		return host, signingRegion
 	case "sso":
 		service = "portal.sso"
 	case "sso_oidc":
