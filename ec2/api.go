@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -25,6 +26,9 @@ type client struct {
 	limiter *limiter
 	calls   atomic.Uint64
 	client  *api.Client // nil until it has credentials; only the collector touches it
+
+	mu        sync.Mutex
+	responses map[Response]uint64
 }
 
 // prepaidKey is the context key of a *bool, which is true until a batch has
@@ -69,6 +73,11 @@ func (a *client) connect(ctx context.Context) error {
 		return err
 	}
 	client.Timeout, client.BeforeAttempt = attemptTimeout, a.beforeAttempt
+	client.AfterAttempt = func(status int) {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.responses[Response{Region: client.Region, Status: status}]++
+	}
 	a.client = client
 	return nil
 }

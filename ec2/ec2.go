@@ -90,7 +90,7 @@ type lookup struct {
 func New(config Config) *Resolver {
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	return &Resolver{
-		api:     &client{config: config, limiter: newLimiter(config.QPS, config.Burst)},
+		api:     &client{config: config, limiter: newLimiter(config.QPS, config.Burst), responses: map[Response]uint64{}},
 		logger:  config.Logger,
 		misses:  map[string]time.Time{},
 		lookups: map[string]*lookup{},
@@ -99,6 +99,19 @@ func New(config Config) *Resolver {
 
 // Calls returns the number of DescribeInstances requests sent.
 func (r *Resolver) Calls() uint64 { return r.api.calls.Load() }
+
+// A Response is one way in which a request to EC2 ends.
+type Response struct {
+	Region string
+	Status int // the HTTP status, or 0 for a request that got no whole reply
+}
+
+// Responses counts the DescribeInstances requests that have ended.
+func (r *Resolver) Responses() map[Response]uint64 {
+	r.api.mu.Lock()
+	defer r.api.mu.Unlock()
+	return maps.Clone(r.api.responses)
+}
 
 // PrivateDNSName returns an instance's name, which is never empty. An error
 // that is not ErrNotFound means that EC2 could not be asked, or that ctx ended.

@@ -52,6 +52,9 @@ type Client struct {
 	Header http.Header
 	// BeforeAttempt, if set, may delay an attempt or end the call with an error.
 	BeforeAttempt func(context.Context) error
+	// AfterAttempt, if set, is told the HTTP status of each reply, or 0 for a
+	// request that got no whole reply.
+	AfterAttempt func(status int)
 	// AlsoRetry, if set, names refusals to retry beyond the standard ones.
 	AlsoRetry func(*Error) bool
 
@@ -163,6 +166,10 @@ func (c *Client) attempt(ctx context.Context, r Request, keys sigv4.Credentials)
 	}
 	req.Header.Set("User-Agent", buildinfo.UserAgent())
 
+	status := 0
+	if c.AfterAttempt != nil {
+		defer func() { c.AfterAttempt(status) }()
+	}
 	unreachable := func(err error) error {
 		if limited.Err() != nil && ctx.Err() == nil {
 			err = fmt.Errorf("no answer within %v: %w", timeout, context.DeadlineExceeded)
@@ -182,6 +189,7 @@ func (c *Client) attempt(ctx context.Context, r Request, keys sigv4.Credentials)
 	if err != nil {
 		return Reply{}, unreachable(err)
 	}
+	status = resp.StatusCode
 	if len(body) > limit {
 		return Reply{}, fmt.Errorf("the reply from %s is over the limit of %s", req.URL.Host, sizeText(limit))
 	}
