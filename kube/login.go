@@ -143,9 +143,9 @@ func (s source) read() ([]byte, error) {
 	if s.path == "" {
 		return s.data, nil
 	}
-	data, err := safefile.Read(s.path)
+	data, err := safefile.ReadText(s.path)
 	if err == nil && len(bytes.TrimSpace(data)) == 0 {
 		err = fmt.Errorf("%s is empty", s.path)
 	}
-	return bytes.TrimPrefix(data, []byte("\ufeff")), err
+	return data, err
 }

@@ -8,12 +8,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/text"
 )
 
 // MaxSize bounds every file that we read.
 const MaxSize = 16 << 20
 
-// Read returns a file's contents, or an error if they exceed MaxSize.
+// Read returns a file's bytes as they are, or an error if they exceed MaxSize.
 func Read(path string) ([]byte, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -21,6 +23,20 @@ func Read(path string) ([]byte, error) {
 	}
 	defer f.Close()
 	return ReadFrom(f, path)
+}
+
+// ReadText is Read for a text file, which it returns as UTF-8 without a
+// byte-order mark.
+func ReadText(path string) ([]byte, error) {
+	data, err := Read(path)
+	if err != nil {
+		return nil, err
+	}
+	decoded, err := text.Decode(data)
+	if err != nil {
+		return nil, &fs.PathError{Op: "read", Path: path, Err: err}
+	}
+	return decoded, nil
 }
 
 // ReadFrom is Read for a stream with the given name.
@@ -36,20 +52,27 @@ func ReadFrom(r io.Reader, name string) ([]byte, error) {
 // or on a full disk the file is either as it was or complete. It gets exactly
 // the given mode, whatever the umask.
 func Write(path string, data []byte, mode fs.FileMode) error {
-	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".tmp*")
+	err := writeAndRename(path, data, mode)
 	if err == nil {
-		defer os.Remove(f.Name())
-		_, err = f.Write(data)
-		if err = errors.Join(err, f.Chmod(mode), f.Sync(), f.Close()); err == nil {
-			err = os.Rename(f.Name(), path)
-		}
+		return nil
 	}
 	// The temporary name means nothing to the reader of an error.
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		err = cause.Err
 	}
+	return &fs.PathError{Op: "write", Path: path, Err: err}
+}
+
+func writeAndRename(path string, data []byte, mode fs.FileMode) error {
+	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".tmp*")
 	if err != nil {
-		return &fs.PathError{Op: "write", Path: path, Err: err}
+		return err
 	}
-	return nil
+	defer os.Remove(f.Name())
+	_, err = f.Write(data)
+	err = errors.Join(err, f.Chmod(mode), f.Sync(), f.Close())
+	if err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), path)
 }

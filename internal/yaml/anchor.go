@@ -3,6 +3,8 @@ package yaml
 import (
 	"slices"
 	"strings"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
 )
 
 // properties are the anchor and the tag that may come before a node.
@@ -59,7 +61,7 @@ func (p *parser) apply(props properties, n *Node) *Node {
 	if props == (properties{}) {
 		return n
 	}
-	if n.alias {
+	if n.Alias {
 		failAt(n.Line, "an alias cannot have an anchor or a tag; remove it")
 	}
 	want := n.Kind
@@ -104,7 +106,7 @@ func (p *parser) alias() *Node {
 	}
 	p.countAlias(target, p.depth)
 	n.Kind, n.Style, n.tagged, n.Value, n.Items = target.Kind, target.Style, target.tagged, target.Value, target.Items
-	n.End, n.alias = int32(p.pos), true
+	n.End, n.Alias = int32(p.pos), true
 	if n.Style == Literal {
 		n.Line = target.Line // ParseText counts from here
 	}
@@ -148,12 +150,17 @@ func finishMapping(n *Node) {
 	take := func(source *Node) {
 		from := len(items)
 		for key, value := range source.Pairs() {
-			if !isMerge(key) && !taken[fold(key.Value)] {
-				items = append(items, key, value)
+			if isMerge(key) || taken[ascii.Lower(key.Value)] {
+				continue
 			}
+			if source != n {
+				key = new(*key) // the source keeps its own key unmarked
+				key.Merged = true
+			}
+			items = append(items, key, value)
 		}
 		for i := from; i < len(items); i += 2 {
-			taken[fold(items[i].Value)] = true
+			taken[ascii.Lower(items[i].Value)] = true
 		}
 	}
 	take(n)
@@ -173,11 +180,3 @@ func finishMapping(n *Node) {
 }
 
 func isMerge(key *Node) bool { return key.Value == "<<" && key.Style == Plain && !key.tagged }
-
-func fold(s string) string {
-	b := []byte(s)
-	for i, c := range b {
-		b[i] = lower(c)
-	}
-	return string(b)
-}

@@ -11,6 +11,8 @@ package yaml
 import (
 	"fmt"
 	"iter"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
 )
 
 // Kind says what a Node holds.
@@ -43,11 +45,24 @@ type Node struct {
 	Kind   Kind
 	Style  Style
 	tagged bool // its tag says that it is text, so << does not merge
-	alias  bool
-	Line   int32
 
-	// Start and End are the byte offsets of the node in the parsed text,
-	// without its anchor and tag. Those of an alias are the alias's own.
+	// Alias says that the node was written as *name. Its Items are those of the
+	// anchored node, and stand elsewhere in the text.
+	Alias bool
+
+	// Merged says of a key that its pair came into the mapping through <<.
+	Merged bool
+
+	Line int32
+
+	// TextLine is 0 where Line is exact. For a node that ParseText found in a
+	// quoted or folded scalar, Line is the scalar's, and TextLine counts the
+	// lines of the scalar's value from 1.
+	TextLine int32
+
+	// Start and End are the byte offsets of the node in the text as
+	// text.Decode returns it, without its anchor and tag. Those of an alias are
+	// the alias's own.
 	Start, End int32
 
 	// Value is the text of a Scalar or a Null.
@@ -77,7 +92,7 @@ func (n *Node) Pairs() iter.Seq2[*Node, *Node] {
 func (n *Node) Get(key string) *Node {
 	var found *Node
 	for k, v := range n.Pairs() {
-		if equalFold(k.Value, key) {
+		if ascii.EqualFold(k.Value, key) {
 			found = v
 		}
 	}
@@ -106,24 +121,4 @@ func (e *Error) Error() string {
 		return e.Msg
 	}
 	return fmt.Sprintf("line %d: %s", e.Line, e.Msg)
-}
-
-// equalFold folds ASCII only: strings.EqualFold takes the Kelvin sign for a k.
-func equalFold(a, b string) bool {
-	if len(a) != len(b) {
-		return false
-	}
-	for i := range len(a) {
-		if lower(a[i]) != lower(b[i]) {
-			return false
-		}
-	}
-	return true
-}
-
-func lower(c byte) byte {
-	if 'A' <= c && c <= 'Z' {
-		return c + 'a' - 'A'
-	}
-	return c
 }

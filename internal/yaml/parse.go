@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/text"
 )
 
 // The limits keep the time and memory that a file can cost, here and in code
@@ -15,40 +17,46 @@ const (
 	maxAliasNodes = 200_000
 )
 
-const byteOrderMark = "\uFEFF"
-
-// Parse returns the root of each document in data; text with nothing but
-// comments has none. With an error, always an *Error, it returns the documents
-// before the faulty one. Faults of size or encoding spoil them all.
+// Parse returns the root of each document in data, which is in an encoding that
+// package text reads. Text with nothing but comments has no document. With an
+// error, always an *Error, Parse returns the documents before the faulty one.
+// Faults of size or encoding spoil them all.
 func Parse(data []byte) ([]*Node, error) {
-	return parse(string(data[:min(len(data), maxBytes+1)]), 1)
+	return parse(data, 1)
 }
 
 // ParseText parses the text of a scalar, as Parse does, and counts lines in the
 // file that holds the scalar. They are exact for a | block. Other styles join
-// and escape lines, so all that is in them gets the scalar's own line.
+// and escape lines, so all that is in them gets the scalar's own Line, and a
+// TextLine.
 func (n *Node) ParseText() ([]*Node, error) {
 	if n == nil || n.Kind == Null {
 		return nil, nil
 	}
 	if n.Kind != Scalar {
-		return nil, &Error{int(n.Line), "expected text, not a list or a mapping"}
+		return nil, &Error{Line: int(n.Line), Msg: "expected text, not a list or a mapping"}
 	}
-	if n.Style == Literal {
-		return parse(n.Value, n.Line+1)
+	if n.Style == Literal && n.TextLine == 0 {
+		return parse([]byte(n.Value), n.Line+1)
 	}
-	docs, err := parse(n.Value, 1)
-	setLine(docs, n.Line)
+	docs, err := parse([]byte(n.Value), 1)
+	moveToLine(docs, n.Line)
 	if err != nil {
-		err = &Error{int(n.Line), "in the text that starts here: " + err.Error()}
+		err = &Error{Line: int(n.Line), Msg: "in the text that starts here: " + err.Error()}
 	}
 	return docs, err
 }
 
-func setLine(nodes []*Node, line int32) {
+// moveToLine gives line to the nodes and all that is in them, and keeps the
+// line that each had as its TextLine.
+func moveToLine(nodes []*Node, line int32) {
 	for _, n := range nodes {
+		if n.TextLine != 0 {
+			continue // reached before, through an alias
+		}
+		n.TextLine = n.Line
 		n.Line = line
-		setLine(n.Items, line)
+		moveToLine(n.Items, line)
 	}
 }
 
@@ -77,7 +85,14 @@ type cursor struct {
 	lineText  int // the offset of the line's first byte that is not a space or tab
 }
 
-func parse(src string, firstLine int32) (docs []*Node, err error) {
+func parse(data []byte, firstLine int32) (docs []*Node, err error) {
+	if len(data) > maxBytes {
+		return nil, &Error{Msg: "the text is larger than the limit of 16 MiB"}
+	}
+	src, err := text.Decode(data)
+	if err != nil {
+		return nil, &Error{Msg: err.Error()}
+	}
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
@@ -87,9 +102,8 @@ func parse(src string, firstLine int32) (docs []*Node, err error) {
 			panic(r)
 		}
 	}()
-	p := &parser{src: src}
+	p := &parser{src: string(src)}
 	p.line = firstLine
-	p.pos = len(src) - len(strings.TrimPrefix(src, byteOrderMark))
 	p.checkText()
 	p.startLine()
 	for p.startDocument() {
@@ -105,12 +119,9 @@ func (p *parser) fail(msg string) { failAt(p.line, msg) }
 
 func failAt(line int32, msg string) { panic(&Error{int(line), msg}) }
 
-// checkText refuses what is too large or is not printable UTF-8. The rest of
+// checkText refuses what is not printable UTF-8. The rest of
 // the parser can then take a zero byte for the end of the text.
 func (p *parser) checkText() {
-	if len(p.src) > maxBytes {
-		failAt(0, "the text is larger than the limit of 16 MiB")
-	}
 	line := p.line
 	for i := p.pos; i < len(p.src); i++ {
 		c := p.src[i]

@@ -61,7 +61,7 @@ func TestParse(t *testing.T) {
 
 // asSaved returns text in the forms that editors give it.
 func asSaved(text string) []string {
-	return []string{text, text + "\n", byteOrderMark + text, strings.ReplaceAll(text+"\n", "\n", "\r\n"), strings.ReplaceAll(text, "\n", "\r")}
+	return []string{text, text + "\n", "\uFEFF" + text, strings.ReplaceAll(text+"\n", "\n", "\r\n"), strings.ReplaceAll(text, "\n", "\r")}
 }
 
 var invalidCases = []struct {
@@ -125,7 +125,7 @@ var invalidCases = []struct {
 	{"&secret a\n--- *secret", 2, "no anchor"},
 	{"<<: secret", 1, "<< takes a mapping"},
 	{"a: b\nc: secr\xe9t", 2, "not UTF-8"},
-	{"\xff\xfea\x00:\x00", 1, "not UTF-8"},
+	{"a\x00:\x00", 1, "not UTF-8"},
 	{"a: b\n# secret\x1b", 2, "U+001B"},
 	{"a: secret\x00", 1, "U+0000"},
 	{"# secret\u2028a: b", 1, "U+2028"},

@@ -16,12 +16,13 @@ import (
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
 )
 
-const byteOrderMark = "\uFEFF"
-
 // Append returns text with item at the end of its list, laid out like the
 // items before it.
 func Append(text string, item []Field) (string, error) {
-	bom, text := cutByteOrderMark(text)
+	return inOwnEncoding(text, func(decoded string) (string, error) { return appendItem(decoded, item) })
+}
+
+func appendItem(text string, item []Field) (string, error) {
 	root, items, err := parse(text)
 	if err != nil {
 		return "", err
@@ -45,13 +46,16 @@ func Append(text string, item []Field) (string, error) {
 	if !holds(text, append(slices.Clone(items), added)) {
 		return "", errors.New("the list would not read back as intended with this entry; check that the entry is UTF-8 text, or add it by hand")
 	}
-	return bom + text, nil
+	return text, nil
 }
 
 // Remove returns text without the item at index, counted from 0. Comments on
 // lines that the item has to itself go with it, and all others stay.
 func Remove(text string, index int) (string, error) {
-	bom, text := cutByteOrderMark(text)
+	return inOwnEncoding(text, func(decoded string) (string, error) { return removeItem(decoded, index) })
+}
+
+func removeItem(text string, index int) (string, error) {
 	root, items, err := parse(text)
 	if err != nil {
 		return "", err
@@ -71,14 +75,7 @@ func Remove(text string, index int) (string, error) {
 	if !holds(text, slices.Delete(slices.Clone(items), index, index+1)) {
 		return "", errors.New("removing this entry would change others, as when they use an anchor (&name) that it defines; remove it by hand")
 	}
-	return bom + text, nil
-}
-
-func cutByteOrderMark(text string) (bom, rest string) {
-	if rest = strings.TrimPrefix(text, byteOrderMark); strings.HasPrefix(rest, byteOrderMark) {
-		return "", text // the parser would forgive a second mark, which the server refuses
-	}
-	return text[:len(text)-len(rest)], rest
+	return text, nil
 }
 
 // parse returns the root of the first document, and the items it stands for.
@@ -88,7 +85,7 @@ func parse(text string) (root *yaml.Node, items []*yaml.Node, err error) {
 	}
 	docs, err := yaml.Parse([]byte(text))
 	if err != nil {
-		return nil, nil, fmt.Errorf("the list does not parse, so it must first be mended by hand: %w", err)
+		return nil, nil, unparsable(err)
 	}
 	if len(docs) == 0 {
 		return &yaml.Node{}, nil, nil
