@@ -43,7 +43,7 @@ var configCases = []serverCase{
 	{"flag beats file", in{server: devRoles + "partition: aws-cn, address: 192.0.2.1", args: "--partition aws --address 127.0.0.1"}, same("dev")},
 
 	{"TOML", in{file: "config.toml", config: "clusterID = \"test\"\n[server]\nmapAccounts = [\"$ACCOUNT\"]\n"}, differs("File formats", devARN, "exit 1")},
-	{"UTF-16", in{config: "\xff\xfe" + strings.Join(strings.Split("clusterID: test\n", ""), "\x00") + "\x00"}, differs("Encoding", "403", "exit 1")},
+	{"UTF-16", in{config: "\xff\xfe" + strings.Join(strings.Split("clusterID: test\n", ""), "\x00") + "\x00"}, same("403")},
 	{"custom tag", in{rule: dev + ", groups: [!Ref a]"}, differs("Rare YAML", "dev [a]", "exit 1")},
 	{"binary tag", in{rule: dev + ", groups: [!!binary YQ==]"}, differs("Rare YAML", "dev [a]", "exit 1")},
 	{"timestamp tag", in{config: devFile + "x: !!timestamp 2024-01-01\n"}, differs("Rare YAML", "dev", "exit 1")},
