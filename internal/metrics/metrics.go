@@ -38,15 +38,22 @@ func (p *Page) sample(suffix string, value float64, labels []string) {
 	p.WriteString(p.family + suffix)
 	separator := "{"
 	for pair := range slices.Chunk(labels, 2) {
-		text := strings.ReplaceAll(strings.ToValidUTF8(pair[1], "?"), `\`, `\\`)
-		text = strings.ReplaceAll(strings.ReplaceAll(text, `"`, `\"`), "\n", `\n`)
-		p.WriteString(separator + pair[0] + `="` + text + `"`)
+		p.WriteString(separator + pair[0] + "=" + quote(pair[1]))
 		separator = ","
 	}
 	if len(labels) > 0 {
 		p.WriteByte('}')
 	}
 	p.WriteString(" " + number(value) + "\n")
+}
+
+// quote writes a label's value.
+func quote(text string) string {
+	text = strings.ToValidUTF8(text, "?")
+	text = strings.ReplaceAll(text, `\`, `\\`)
+	text = strings.ReplaceAll(text, `"`, `\"`)
+	text = strings.ReplaceAll(text, "\n", `\n`)
+	return `"` + text + `"`
 }
 
 func number(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) }

@@ -11,6 +11,11 @@ import (
 // Process adds the figures that dashboards expect of any Go program. Those
 // named process_* come from /proc, and are left out where there is none.
 func (p *Page) Process() {
+	p.addRuntime()
+	p.addProc()
+}
+
+func (p *Page) addRuntime() {
 	var m runtime.MemStats
 	runtime.ReadMemStats(&m)
 	p.Single("go_goroutines", "gauge", "Goroutines that exist.", float64(runtime.NumGoroutine()))
@@ -23,19 +28,33 @@ func (p *Page) Process() {
 	p.Single("go_memstats_next_gc_bytes", "gauge", "Heap size at which the next collection is due.", float64(m.NextGC))
 	p.Single("go_memstats_stack_inuse_bytes", "gauge", "Bytes in stacks.", float64(m.StackInuse))
 	p.Single("go_memstats_sys_bytes", "gauge", "Bytes obtained from the system.", float64(m.Sys))
+}
 
-	// See proc_pid_stat(5). The first two fields end at the last parenthesis.
+func (p *Page) addProc() {
+	// Fields are numbered as in proc_pid_stat(5). The first two end at the last parenthesis.
+	const (
+		firstField    = 3
+		userTime      = 14
+		systemTime    = 15
+		startTime     = 22
+		virtualBytes  = 23
+		residentPages = 24
+
+		ticksPerSecond = 100 // USER_HZ, wherever Go runs
+	)
 	stat := procFields("/proc/self/stat", ")")
-	if len(stat) < 22 {
+	if len(stat) <= residentPages-firstField {
 		return
 	}
-	field := func(n int) float64 { return stat[n-3] }
-	const ticksPerSecond = 100 // USER_HZ, wherever Go runs
-	p.Single("process_cpu_seconds_total", "counter", "User and system CPU time.", (field(14)+field(15))/ticksPerSecond)
-	p.Single("process_virtual_memory_bytes", "gauge", "Size of virtual memory.", field(23))
-	p.Single("process_resident_memory_bytes", "gauge", "Size of resident memory.", field(24)*float64(os.Getpagesize()))
+	field := func(n int) float64 { return stat[n-firstField] }
+	p.Single("process_cpu_seconds_total", "counter", "User and system CPU time.",
+		(field(userTime)+field(systemTime))/ticksPerSecond)
+	p.Single("process_virtual_memory_bytes", "gauge", "Size of virtual memory.", field(virtualBytes))
+	p.Single("process_resident_memory_bytes", "gauge", "Size of resident memory.",
+		field(residentPages)*float64(os.Getpagesize()))
 	if boot := procFields("/proc/stat", "\nbtime"); len(boot) > 0 {
-		p.Single("process_start_time_seconds", "gauge", "When the process started, in Unix time.", boot[0]+field(22)/ticksPerSecond)
+		p.Single("process_start_time_seconds", "gauge", "When the process started, in Unix time.",
+			boot[0]+field(startTime)/ticksPerSecond)
 	}
 	if open, err := os.ReadDir("/proc/self/fd"); err == nil {
 		p.Single("process_open_fds", "gauge", "Open file descriptors.", float64(len(open)))

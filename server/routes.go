@@ -1,0 +1,38 @@
+package server
+
+import (
+	"io"
+	"net/http"
+	"strings"
+)
+
+// serveWebhook answers on the TLS port.
+func (s *Server) serveWebhook(w http.ResponseWriter, r *http.Request) {
+	switch r.URL.Path {
+	case "/authenticate":
+		s.serveReview(w, r)
+	case "/metrics":
+		s.serveMetrics(w)
+	case "/healthz", "/readyz":
+		s.serveHealth(w, r)
+	default:
+		http.NotFound(w, r)
+	}
+}
+
+// serveHealth answers on the health port. As in the original, any path there is a liveness check.
+func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/readyz" {
+		var waiting []string
+		for _, status := range s.mapper.Status() {
+			if !status.Loaded {
+				waiting = append(waiting, status.Backend)
+			}
+		}
+		if waiting != nil {
+			http.Error(w, "not loaded yet: "+strings.Join(waiting, ", "), http.StatusServiceUnavailable)
+			return
+		}
+	}
+	io.WriteString(w, "ok")
+}

@@ -1,0 +1,101 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/connlimit"
+)
+
+const (
+	maxHeaderSize = 16 << 10
+	maxBodySize   = 64 << 10
+	maxStreams    = 250 // on one HTTP/2 connection
+
+	// The limits on connections and requests, in the units of package connlimit.
+	webhookLimit = maxReviews + 512
+	plainLimit   = 128
+
+	readTimeout  = 5 * time.Second  // for a TLS handshake, and for a request
+	writeTimeout = 30 * time.Second // from the request on; kube-apiserver has given up by then
+	idleTimeout  = 2 * time.Minute  // longer than kube-apiserver's 90 s, so that it hangs up first
+
+	// shutdownGrace is how long reviews get to finish. It covers the longest one
+	// (slotWait, 10 s for STS, 2 s for a backend's first load, lookupTimeout), and
+	// ends before the kubelet kills us at 30 s.
+	shutdownGrace = 25 * time.Second
+)
+
+// Serve answers over TLS on webhook and, unless it is nil, in plain HTTP on
+// health. When ctx ends it finishes the reviews in flight, closes the listeners
+// and returns nil. An error means that a listener failed. Call it once.
+func (s *Server) Serve(ctx context.Context, cert tls.Certificate, webhook, health net.Listener) error {
+	// The rules stay current until the last review has been answered.
+	following, stopFollowing := context.WithCancel(context.WithoutCancel(ctx))
+	var wg sync.WaitGroup
+	defer s.verifier.CloseIdleConnections()
+	defer wg.Wait()
+	defer stopFollowing()
+	wg.Go(func() { s.mapper.Run(following) })
+
+	failed := make(chan error, 2)
+	secure, webhook := s.newHTTPServer(webhook, s.serveWebhook, webhookLimit)
+	secure.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{cert}}
+	defer secure.Close()
+	wg.Go(func() { failed <- secure.ServeTLS(webhook, "", "") })
+	if health != nil {
+		plain, health := s.newHTTPServer(health, s.serveHealth, plainLimit)
+		defer plain.Close()
+		wg.Go(func() { failed <- plain.Serve(health) })
+	}
+
+	select {
+	case err := <-failed:
+		return fmt.Errorf("serving: %w", err)
+	case <-ctx.Done():
+	}
+	s.log.Info("shutting down", "reviews", s.reviewsInFlight())
+	grace, cancel := context.WithTimeout(following, shutdownGrace)
+	defer cancel()
+	err := secure.Shutdown(grace)
+	if err != nil {
+		s.log.Warn("closing connections that are still in use", "waited", shutdownGrace.String())
+	}
+	return nil
+}
+
+// newHTTPServer returns a server, and the listener that it must be given in place of l.
+func (s *Server) newHTTPServer(l net.Listener, handler http.HandlerFunc, limit int) (*http.Server, net.Listener) {
+	server := &http.Server{
+		Handler:        handler,
+		MaxHeaderBytes: maxHeaderSize,
+		ReadTimeout:    readTimeout,
+		WriteTimeout:   writeTimeout,
+		IdleTimeout:    idleTimeout,
+		ErrorLog:       slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		// These bound the memory that one connection can hold.
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams:          maxStreams,
+			MaxReadFrameSize:              16 << 10,
+			MaxReceiveBufferPerConnection: 4 * maxBodySize,
+			MaxReceiveBufferPerStream:     maxBodySize,
+			WriteByteTimeout:              readTimeout,
+		},
+	}
+	var warned time.Time
+	onEvict := func(client net.Addr) {
+		s.stats.evictions.Add(1)
+		if time.Since(warned) > time.Minute {
+			warned = time.Now()
+			s.log.Warn("too many connections and requests; closing the quietest",
+				"limit", limit, "client", client.String())
+		}
+	}
+	return server, connlimit.Apply(server, l, limit, onEvict)
+}
