@@ -58,7 +58,8 @@ func newError(host string, resp *http.Response, body []byte, skew time.Duration,
 		Skew:      skew,
 	}
 	switch e.Code {
-	case "AccessDenied", "UnauthorizedOperation", "ValidationError", "InvalidIdentityToken", "IDPRejectedClaim":
+	case "AccessDenied", "UnauthorizedOperation", "ValidationError", "InvalidIdentityToken", "IDPRejectedClaim",
+		"InvalidInstanceID.NotFound", "InvalidInstanceID.Malformed":
 		e.Message = clean(cmp.Or(fields.Message, fields.EC2Message), 1024)
 	}
 	return e

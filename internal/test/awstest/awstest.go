@@ -1,5 +1,5 @@
 // Package awstest is a local AWS for tests, benchmarks and the demo: STS, EC2,
-// the SSO portal, SSO OIDC, sign-in, container credentials and instance
+// IAM, the SSO portal, SSO OIDC, sign-in, container credentials and instance
 // metadata. It shares no code with the packages it tests, checks signatures
 // itself, and never forwards a request.
 //
@@ -34,6 +34,7 @@ import (
 const (
 	STS       = "sts"
 	EC2       = "ec2"
+	IAM       = "iam"
 	SSO       = "sso"
 	OIDC      = "oidc"
 	Signin    = "signin"
@@ -57,6 +58,9 @@ type AWS struct {
 	keys        map[string]Keys
 	roles       map[string]Role // by ARN without the path
 	instances   map[string]Instance
+	impaired    string // the zone, if any
+	users       map[iamKey]IAMUser
+	profiles    map[iamKey]InstanceProfile
 	pageSize    int
 	ssoLogins   []*SSOLogin
 	consoles    []*console
@@ -78,6 +82,8 @@ func New() *AWS {
 		keys:        map[string]Keys{},
 		roles:       map[string]Role{},
 		instances:   map[string]Instance{},
+		users:       map[iamKey]IAMUser{},
+		profiles:    map[iamKey]InstanceProfile{},
 		imdsTokens:  map[string]time.Time{},
 		calls:       map[string]int{},
 		connections: map[string]int{},
@@ -89,7 +95,7 @@ type Request struct {
 	Time time.Time
 	// Service is empty for a host that is not AWS's.
 	Service string
-	// Action is the Action parameter for STS and EC2. Otherwise it is
+	// Action is the Action parameter for STS, EC2 and IAM. Otherwise it is
 	// GetRoleCredentials (SSO), CreateToken (OIDC), CreateOAuth2Token (sign-in),
 	// ContainerCredentials, or for instance metadata IMDSToken or IMDSGet.
 	Action string
@@ -257,7 +263,7 @@ func (a *AWS) receive(r *http.Request) (*call, error) {
 
 func actionOf(c *call) string {
 	switch c.Service {
-	case STS, EC2:
+	case STS, EC2, IAM:
 		if action := c.Params.Get("Action"); action != "" {
 			return action
 		}
@@ -285,6 +291,8 @@ func (a *AWS) answer(c *call) reply {
 		return a.serveSTS(c)
 	case EC2:
 		return a.serveEC2(c)
+	case IAM:
+		return a.serveIAM(c)
 	case SSO:
 		return a.serveSSO(c)
 	case OIDC:

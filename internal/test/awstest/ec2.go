@@ -19,9 +19,16 @@ const (
 
 var instanceID = regexp.MustCompile(`^i-([0-9a-f]{8}|[0-9a-f]{17})$`)
 
-// An Instance is an EC2 instance, visible to every caller in every region.
+// An Instance is an EC2 instance.
 type Instance struct {
 	ID string
+	// Account and Region say where it is. If one is empty, the instance is in
+	// whichever account or region asks.
+	Account, Region string
+	// Zone matters only to [AWS.ImpairZone].
+	Zone string
+	// Profile is the ARN of its instance profile, or empty for none.
+	Profile string
 	// PrivateDNSName is empty for an instance that is starting or terminated.
 	PrivateDNSName string
 	// State defaults to "running".
@@ -54,15 +61,24 @@ func (a *AWS) RemoveInstance(id string) {
 	delete(a.instances, id)
 }
 
-// SetPageSize caps the instances in a DescribeInstances reply. Zero means no cap.
+// SetPageSize caps the instances or groups in one reply. Zero means no cap.
 func (a *AWS) SetPageSize(n int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.pageSize = n
 }
 
+// ImpairZone fails each DescribeInstances call that names an instance in that
+// zone, or that names no instance IDs, as AWS warns. "" mends the zone.
+func (a *AWS) ImpairZone(zone string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.impaired = zone
+}
+
 func (a *AWS) serveEC2(c *call) reply {
-	if _, refusal := a.authenticate(c); refusal != nil {
+	caller, refusal := a.authenticate(c)
+	if refusal != nil {
 		return *refusal
 	}
 	if c.Action != "DescribeInstances" || c.Params.Get("Version") != ec2Version {
@@ -71,29 +87,42 @@ func (a *AWS) serveEC2(c *call) reply {
 	ids, patterns := numbered(c.Params, "InstanceId."), numbered(c.Params, "Filter.1.Value.")
 	maxResults, _ := strconv.Atoi(c.Params.Get("MaxResults"))
 	after, goodToken := strings.CutPrefix(cmp.Or(c.Params.Get("NextToken"), "after+/="), "after+/=")
+	filtered := c.Params.Has("Filter.1.Name") || patterns != nil
 	switch {
-	case (c.Params.Has("Filter.1.Name") || patterns != nil) && (c.Params.Get("Filter.1.Name") != "instance-id" || patterns == nil),
-		c.Params.Has("Filter.2.Name"):
+	case filtered && (c.Params.Get("Filter.1.Name") != "instance-id" || patterns == nil), c.Params.Has("Filter.2.Name"):
 		return c.refuse(400, "InvalidParameterValue", "The only filter here is instance-id, with values.")
 	case len(patterns) > maxFilterValues:
-		return c.refuse(400, "FilterLimitExceeded", "The maximum number of filter values specified on a single call is 200")
+		return c.refuse(400, "FilterLimitExceeded", "A call may have at most 200 filter values")
 	case c.Params.Has("MaxResults") && ids != nil:
-		return c.refuse(400, "InvalidParameterCombination", "The parameter instancesSet cannot be used with the parameter maxResults")
+		return c.refuse(400, "InvalidParameterCombination", "instancesSet cannot be used with maxResults")
 	case c.Params.Has("MaxResults") && (maxResults < 5 || maxResults > 1000):
 		return c.refuse(400, "InvalidParameterValue", "MaxResults must be between 5 and 1000")
 	case !goodToken:
 		return c.refuse(400, "InvalidPaginationToken", "The pagination token is not valid.")
 	}
+	hidden := func(in Instance) bool {
+		return cmp.Or(in.Account, caller.Account) != caller.Account || cmp.Or(in.Region, c.Region) != c.Region ||
+			in.Managed && c.Params.Get("IncludeManagedResources") != "true"
+	}
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	inImpairedZone := func(id string) bool { return a.instances[id].Zone == a.impaired }
+	if a.impaired != "" && (ids == nil || slices.ContainsFunc(ids, inImpairedZone)) {
+		return c.refuse(503, "Unavailable", "The service is unavailable. Please try again shortly.")
+	}
+	var unknown []string
 	for _, id := range ids {
 		if !instanceID.MatchString(id) {
 			return c.refuse(400, "InvalidInstanceID.Malformed", fmt.Sprintf("Invalid id: %q", id))
 		}
-		if _, ok := a.instances[id]; !ok {
-			return c.refuse(400, "InvalidInstanceID.NotFound", "The instance ID '"+id+"' does not exist")
+		if in, ok := a.instances[id]; !ok || hidden(in) {
+			unknown = append(unknown, id)
 		}
+	}
+	if unknown != nil {
+		message := "The instance IDs '" + strings.Join(unknown, ", ") + "' do not exist"
+		return c.refuse(400, "InvalidInstanceID.NotFound", message)
 	}
 	if patterns == nil {
 		patterns = ids
@@ -102,7 +131,7 @@ func (a *AWS) serveEC2(c *call) reply {
 		patterns = []string{"*"}
 	}
 	found := slices.DeleteFunc(a.matchInstances(patterns), func(in Instance) bool {
-		return in.ID <= after || in.Managed && c.Params.Get("IncludeManagedResources") != "true"
+		return in.ID <= after || hidden(in)
 	})
 	next := ""
 	for _, limit := range []int{maxResults, a.pageSize} {
@@ -110,7 +139,7 @@ func (a *AWS) serveEC2(c *call) reply {
 			found, next = found[:limit], "after+/="+found[limit-1].ID
 		}
 	}
-	return describeReply(c, found, next)
+	return describeReply(c, caller.Account, found, next)
 }
 
 // matchInstances returns the instances that fit any pattern, sorted by ID. The
@@ -135,22 +164,17 @@ func (a *AWS) matchInstances(patterns []string) []Instance {
 }
 
 // describeReply lists instances last first, two to a reservation, among fields
-// that a careless reader would take for their names.
-func describeReply(c *call, instances []Instance, next string) reply {
+// that a careless reader would take for their names, owners and states.
+func describeReply(c *call, owner string, instances []Instance, next string) reply {
 	var b strings.Builder
 	b.WriteString(xml.Header + `<DescribeInstancesResponse xmlns="http://ec2.amazonaws.com/doc/2016-11-15/">`)
 	b.WriteString("<requestId>" + c.id + "</requestId><reservationSet>")
 	slices.Reverse(instances)
 	for reservation := range slices.Chunk(instances, 2) {
-		b.WriteString(xmlf("<item><reservationId>r-%s</reservationId><groupSet/><instancesSet>", strings.TrimPrefix(reservation[0].ID, "i-")))
+		b.WriteString(xmlf(`<item><reservationId>r-%s</reservationId><ownerId>%s</ownerId>
+<requesterId>999999999999</requesterId><groupSet/><instancesSet>`, strings.TrimPrefix(reservation[0].ID, "i-"), owner))
 		for _, in := range reservation {
-			b.WriteString(xmlf(`
-<item><instanceId>%s</instanceId><instanceState><name>%s</name></instanceState>
-<privateDnsName>%s</privateDnsName><dnsName>public.decoy.example</dnsName>
-<networkInterfaceSet><item><privateDnsName>interface.decoy.example</privateDnsName>
-<privateIpAddressesSet><item><privateDnsName>address.decoy.example</privateDnsName></item></privateIpAddressesSet>
-</item></networkInterfaceSet><privateDnsNameOptions><hostnameType>ip-name</hostnameType></privateDnsNameOptions></item>`,
-				in.ID, cmp.Or(in.State, "running"), in.PrivateDNSName))
+			b.WriteString(instanceXML(in))
 		}
 		b.WriteString("</instancesSet></item>")
 	}
@@ -159,6 +183,22 @@ func describeReply(c *call, instances []Instance, next string) reply {
 		b.WriteString(xmlf("<nextToken>%s</nextToken>", next))
 	}
 	return xmlReply(200, b.String()+"</DescribeInstancesResponse>")
+}
+
+func instanceXML(in Instance) string {
+	text := xmlf(`
+<item><instanceId>%s</instanceId><instanceState><name>%s</name></instanceState>
+<privateDnsName>%s</privateDnsName><dnsName>public.decoy.example</dnsName>
+<monitoring><state>disabled</state></monitoring>
+<networkInterfaceSet><item><ownerId>999999999999</ownerId><privateDnsName>interface.decoy.example</privateDnsName>
+<privateIpAddressesSet><item><privateDnsName>address.decoy.example</privateDnsName></item></privateIpAddressesSet>
+</item></networkInterfaceSet><privateDnsNameOptions><hostnameType>ip-name</hostnameType></privateDnsNameOptions>`,
+		in.ID, cmp.Or(in.State, "running"), in.PrivateDNSName)
+	if in.Profile != "" {
+		text += xmlf("<iamInstanceProfile><arn>%s</arn><id>%s</id></iamInstanceProfile>",
+			in.Profile, profileID(in.Profile))
+	}
+	return text + "</item>"
 }
 
 // numbered returns the values of prefix1, prefix2 and so on.

@@ -15,6 +15,8 @@ import (
 type Fault struct {
 	// Service, Action and Host pick the requests. Empty matches all.
 	Service, Action, Host string
+	// Account picks them by the account of the keys that signed. Empty matches all.
+	Account string
 	// After is how many matching requests pass untouched first.
 	After int
 	// Times is how many requests it then applies to. Zero means until cleared.
@@ -84,6 +86,9 @@ func (a *AWS) faultsFor(c *call) []*activeFault {
 			f.Host != "" && f.Host != c.Host && f.Host != hostname(c.Host) {
 			continue
 		}
+		if f.Account != "" && f.Account != a.keys[c.AccessKeyID].Account {
+			continue
+		}
 		if f.seen++; f.seen <= f.After || f.Times > 0 && f.seen > f.After+f.Times {
 			continue
 		}
@@ -122,7 +127,7 @@ func (a *AWS) applyFaults(ctx context.Context, c *call) (rep reply, err error) {
 		switch {
 		case f.Drop:
 			return reply{}, io.EOF
-		case f.Throttle && c.Service == STS:
+		case f.Throttle && (c.Service == STS || c.Service == IAM):
 			rep = c.refuse(400, "Throttling", "Rate exceeded")
 		case f.Throttle && c.Service == EC2:
 			rep = c.refuse(503, "RequestLimitExceeded", "Request limit exceeded.")

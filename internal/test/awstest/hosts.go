@@ -71,6 +71,8 @@ func (a *AWS) route(c *call) endpoint {
 		return endpoint{service: OIDC}
 	case c.Params.Get("Version") == ec2Version:
 		return endpoint{service: EC2}
+	case c.Params.Get("Version") == iamVersion:
+		return endpoint{service: IAM}
 	}
 	return endpoint{service: STS}
 }
@@ -88,6 +90,9 @@ func (a *AWS) resolve(host string) endpoint {
 }
 
 func parseHost(host string) endpoint {
+	if iam, ok := iamHosts[host]; ok {
+		return iam
+	}
 	switch host {
 	case "sts.amazonaws.com":
 		return endpoint{STS, "us-east-1", "aws"}

@@ -65,7 +65,7 @@ func (c *call) refuse(status int, code, message string) reply {
 		blame = "Receiver"
 	}
 	switch c.Service {
-	case STS:
+	case STS, IAM:
 		if c.wantsJSON() {
 			return jsonReply(status, object{"Error": object{"Code": code, "Message": message, "Type": blame}, "RequestId": c.id})
 		}
