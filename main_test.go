@@ -14,13 +14,14 @@ const module = "github.com/awsiamauthenticator/aws-iam-authenticator"
 // import directly. Any of them may also import the leaves.
 var mayImport = map[string]string{
 	"":                "cli",
-	"cli":             "config server token mapper kube ec2 authedit certs aws/credentials aws/api yaml/document",
+	"cli":             "lookup config server token mapper kube ec2 authedit certs aws/credentials aws/api yaml/document",
 	"config":          "yaml/document",
 	"authedit":        "mapper yaml/edit yaml/document",
-	"server":          "token mapper ec2 metrics connlimit",
+	"server":          "lookup token mapper ec2 metrics connlimit",
 	"mapper":          "kube filewatch yaml/document",
 	"token":           "aws/credentials aws/api sigv4",
-	"ec2":             "aws/credentials aws/api",
+	"ec2":             "lookup",
+	"lookup":          "aws/credentials aws/api sigv4",
 	"aws/credentials": "aws/api aws/sharedfile sigv4",
 	"aws/api":         "sigv4",
 	"aws/sharedfile":  "",

@@ -54,7 +54,7 @@ type Client struct {
 	BeforeAttempt func(context.Context) error
 	// AfterAttempt, if set, is told the HTTP status of each reply, or 0 for a
 	// request that got no whole reply.
-	AfterAttempt func(status int)
+	AfterAttempt func(ctx context.Context, status int)
 	// AlsoRetry, if set, names refusals to retry beyond the standard ones.
 	AlsoRetry func(*Error) bool
 
@@ -168,7 +168,7 @@ func (c *Client) attempt(ctx context.Context, r Request, keys sigv4.Credentials)
 
 	status := 0
 	if c.AfterAttempt != nil {
-		defer func() { c.AfterAttempt(status) }()
+		defer func() { c.AfterAttempt(ctx, status) }()
 	}
 	unreachable := func(err error) error {
 		if limited.Err() != nil && ctx.Err() == nil {

@@ -1,8 +1,7 @@
-package ec2
+package lookup
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 )
@@ -17,27 +16,22 @@ type limiter struct {
 }
 
 func newLimiter(qps float64, burst int) *limiter {
-	if qps <= 0 {
-		qps = defaultQPS
-	}
-	if burst <= 0 {
-		burst = defaultBurst
-	}
 	return &limiter{qps: qps, burst: float64(burst), tokens: float64(burst), updated: time.Now()}
 }
 
-// wait takes a token. It fails at once if none comes before ctx's deadline.
-func (l *limiter) wait(ctx context.Context) error {
+// wait takes a token. It reports false at once if none comes before ctx's deadline.
+func (l *limiter) wait(ctx context.Context) bool {
 	l.mu.Lock()
 	now := time.Now()
-	l.tokens, l.updated = min(l.burst, l.tokens+now.Sub(l.updated).Seconds()*l.qps), now
+	l.tokens = min(l.burst, l.tokens+now.Sub(l.updated).Seconds()*l.qps)
+	l.updated = now
 	seconds := max(0, (1-l.tokens)/l.qps)
 	if deadline, ok := ctx.Deadline(); ok && seconds > max(0, deadline.Sub(now).Seconds()) {
 		l.mu.Unlock()
-		return errors.New("no request is allowed in time; raise the qps limit for DescribeInstances")
+		return false
 	}
 	l.tokens--
 	l.mu.Unlock()
 	time.Sleep(time.Duration(seconds * float64(time.Second)))
-	return nil
+	return true
 }

@@ -1,0 +1,52 @@
+package lookup
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/api"
+)
+
+var errPermission = errors.New("the server lacks a permission")
+
+// nameMissingPermission adds the action to an error by which AWS denies it.
+// Any other error is returned as it is.
+func nameMissingPermission(action string, err error) error {
+	code := codeOf(err)
+	denied := code == "AccessDenied" || code == "UnauthorizedOperation"
+	if !denied || errors.Is(err, errPermission) { // a role on the way may be what was denied
+		return err
+	}
+	return fmt.Errorf("%w, %s (see docs/iam.md): %w", errPermission, action, err)
+}
+
+// codeOf gives the code with which AWS refused a call, or "".
+func codeOf(err error) string {
+	if refusal, ok := errors.AsType[*api.Error](err); ok {
+		return refusal.Code
+	}
+	return ""
+}
+
+// withoutMessage keeps AWS's code and request ID and drops its own words, since
+// these errors go to the server's log.
+func withoutMessage(err error) error {
+	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Message != "" {
+		return errors.New(strings.Replace(err.Error(), ": "+refusal.Message, "", 1))
+	}
+	return err
+}
+
+// scrub drops each word that holds a scrubbed account, so that an ARN goes whole.
+func (c *Client) scrub(text string) string {
+	words := strings.Split(text, " ")
+	for i, word := range words {
+		for _, account := range c.config.ScrubbedAccounts {
+			if strings.Contains(word, account) {
+				words[i] = "[scrubbed]"
+			}
+		}
+	}
+	return strings.Join(words, " ")
+}
