@@ -37,7 +37,9 @@ func (s *side) cluster() *cluster {
 	for name, context := range map[string]string{"kubeconfig": "test", "elsewhere": "dead"} {
 		s.write(name, fmt.Sprintf(`{"apiVersion": "v1", "kind": "Config", "current-context": %q,
 "contexts": [{"name": "test", "context": {"cluster": "test"}}, {"name": "dead", "context": {"cluster": "dead"}}],
-"clusters": [{"name": "test", "cluster": {"server": %q}}, {"name": "dead", "cluster": {"server": "http://127.0.0.1:1"}}]}`, context, c.url))
+"clusters": [{"name": "test", "cluster": {"server": %q}},
+  {"name": "dead", "cluster": {"server": "http://127.0.0.1:1"}}]}`,
+			context, c.url))
 	}
 	return c
 }
@@ -69,7 +71,9 @@ func (c *cluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		c.Server.ServeHTTP(list, r)
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(list.Code)
-		io.WriteString(w, strings.Replace(list.Body.String(), `"kind":"List"`, `"kind":"IAMIdentityMappingList","apiVersion":"iamauthenticator.k8s.aws/v1alpha1"`, 1))
+		io.WriteString(w,
+			strings.Replace(list.Body.String(), `"kind":"List"`,
+				`"kind":"IAMIdentityMappingList","apiVersion":"iamauthenticator.k8s.aws/v1alpha1"`, 1))
 		return
 	}
 	c.Server.ServeHTTP(w, r)

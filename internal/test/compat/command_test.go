@@ -58,11 +58,11 @@ var commandTables = []struct {
 	cases []commandCase
 	sum   func(*ran) string
 }{
-	{"token", tokenCases, (*ran).token},
-	{"verify", verifyCases, (*ran).verified},
-	{"init", initCases, (*ran).files},
-	{"add", addCases, (*ran).edited},
-	{"other", otherCases, (*ran).shape},
+	{name: "token", cases: tokenCases, sum: (*ran).token},
+	{name: "verify", cases: verifyCases, sum: (*ran).verified},
+	{name: "init", cases: initCases, sum: (*ran).files},
+	{name: "add", cases: addCases, sum: (*ran).edited},
+	{name: "other", cases: otherCases, sum: (*ran).shape},
 }
 
 func TestCommands(t *testing.T) {
@@ -114,7 +114,13 @@ func (c commandCase) run(s *side) *ran {
 		env, args = append(env, args[0]), args[1:]
 	}
 	for range max(c.with.runs, 1) {
-		r.Result = harness.Run(s, harness.Command{Path: s.path(false), Args: args, Env: s.aws.Env(s.dir, env...), Dir: s.dir, Stdin: c.with.stdin})
+		r.Result = harness.Run(s, harness.Command{
+			Path:  s.path(false),
+			Args:  args,
+			Env:   s.aws.Env(s.dir, env...),
+			Dir:   s.dir,
+			Stdin: c.with.stdin,
+		})
 	}
 	s.output = r.Result.String()
 	return r
@@ -176,7 +182,14 @@ func calls(action string) func(*ran) string {
 
 // streams names those that have output.
 func (r *ran) streams() string {
-	return strings.TrimSpace(map[bool]string{true: "stdout "}[r.Stdout != ""] + map[bool]string{true: "stderr"}[r.Stderr != ""])
+	var names []string
+	if r.Stdout != "" {
+		names = append(names, "stdout")
+	}
+	if r.Stderr != "" {
+		names = append(names, "stderr")
+	}
+	return strings.Join(names, " ")
 }
 
 func (r *ran) verified() string {
@@ -187,7 +200,8 @@ func (r *ran) verified() string {
 // shape names the keys of JSON or YAML output, or else says whether there is any.
 func (r *ran) shape() string {
 	var keys []string
-	if docs, err := yaml.Parse([]byte(r.Stdout)); err == nil && len(docs) == 1 && strings.Contains(strings.ToLower(r.Stdout), "version") {
+	docs, err := yaml.Parse([]byte(r.Stdout))
+	if err == nil && len(docs) == 1 && strings.Contains(strings.ToLower(r.Stdout), "version") {
 		for key := range docs[0].Pairs() {
 			keys = append(keys, key.Value)
 		}
@@ -229,7 +243,8 @@ func (s *side) noteState(name string) {
 	case strings.HasSuffix(name, "cert.pem"):
 		cert := s.certificate(data)
 		slices.SortFunc(cert.IPAddresses, slices.Compare)
-		s.note("%s %v %v CA: %v, years: %d", name, cert.DNSNames, cert.IPAddresses, cert.IsCA, (cert.NotAfter.Year()-cert.NotBefore.Year()+5)/10*10)
+		s.note("%s %v %v CA: %v, years: %d", name, cert.DNSNames, cert.IPAddresses, cert.IsCA,
+			(cert.NotAfter.Year()-cert.NotBefore.Year()+5)/10*10)
 	default:
 		docs, err := yaml.Parse(data)
 		s.must(err)

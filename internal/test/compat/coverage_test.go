@@ -17,14 +17,18 @@ import (
 func inputs() (lines [][]string, configs []string, verdicts []verdict) {
 	for _, table := range commandTables {
 		for _, c := range table.cases {
-			lines, configs, verdicts = append(lines, words(c.line)), append(configs, c.with.config), append(verdicts, c.verdict)
+			lines = append(lines, words(c.line))
+			configs = append(configs, c.with.config)
+			verdicts = append(verdicts, c.verdict)
 		}
 	}
 	for _, c := range serverCases() {
 		config, args := c.in.commandLine()
-		// The harness gives these three, and relies on each.
+		// The harness passes these three flags to every server.
 		args = append(args, "server", "--port", "--state-dir", "--generate-kubeconfig")
-		lines, configs, verdicts = append(lines, args), append(configs, config), append(verdicts, c.verdict)
+		lines = append(lines, args)
+		configs = append(configs, config)
+		verdicts = append(verdicts, c.verdict)
 	}
 	return lines, configs, verdicts
 }
@@ -42,7 +46,8 @@ func TestCoverage(t *testing.T) {
 			isCommand := !slices.ContainsFunc(command, func(word string) bool { return !slices.Contains(line, word) })
 			for _, word := range line {
 				parts := strings.FieldsFunc(word, func(c rune) bool { return strings.ContainsRune("=, ", c) })
-				if isCommand && slices.ContainsFunc(parts, func(part string) bool { return slices.Contains(spellings, part) }) {
+				if isCommand &&
+					slices.ContainsFunc(parts, func(part string) bool { return slices.Contains(spellings, part) }) {
 					return
 				}
 			}
@@ -57,7 +62,11 @@ func TestCoverage(t *testing.T) {
 	}
 	for queue := [][]string{nil}; len(queue) > 0; queue = queue[1:] {
 		command := queue[0]
-		help := harness.Run(t, harness.Command{Path: peer, Args: append(slices.Clone(command), "--help"), Env: []string{"HOME=" + t.TempDir()}}).Stdout
+		help := harness.Run(t, harness.Command{
+			Path: peer,
+			Args: append(slices.Clone(command), "--help"),
+			Env:  []string{"HOME=" + t.TempDir()},
+		}).Stdout
 		help, _, _ = strings.Cut(help, "Global Flags:")
 		commands, flags, _ := strings.Cut(help, "\nFlags:")
 		_, commands, _ = strings.Cut(commands, "Available Commands:")

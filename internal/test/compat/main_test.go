@@ -25,7 +25,9 @@ func TestMain(m *testing.M) {
 		peer, err = filepath.Abs(path)
 	}
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "PEER must name the original's v0.7.18 binary, as in make compat PEER=/path/to/aws-iam-authenticator: %v\n", err)
+		fmt.Fprintf(os.Stderr,
+			"PEER must name the original's v0.7.18 binary, as in make compat "+
+				"PEER=/path/to/aws-iam-authenticator: %v\n", err)
 		os.Exit(1)
 	}
 	os.Exit(harness.Isolated(m.Run))
@@ -37,10 +39,12 @@ type verdict struct {
 	theirs, ours string
 }
 
-// same also requires the details to agree.
-func same(summary string) verdict { return verdict{"", summary, summary} }
+// same is the verdict that both binaries give this summary, and that their details agree too.
+func same(summary string) verdict { return verdict{difference: "", theirs: summary, ours: summary} }
 
-func differs(name, theirs, ours string) verdict { return verdict{name, theirs, ours} }
+func differs(name, theirs, ours string) verdict {
+	return verdict{difference: name, theirs: theirs, ours: ours}
+}
 
 // A side is one binary in one case, with a directory and an AWS of its own.
 type side struct {
@@ -53,15 +57,17 @@ type side struct {
 	output   string          // shown on failure
 }
 
-// compare has observe sum up what each binary does, and holds that to v.
+// compare calls observe once for each binary, and checks the summaries that it returns against v.
 func compare(t *testing.T, name string, v verdict, observe func(*side) string) {
 	t.Run(name, func(t *testing.T) {
 		var details []string
 		for i, want := range []string{v.theirs, v.ours} {
 			s := &side{T: t, original: i == 0, want: expand(want), dir: t.TempDir(), aws: awstest.Start(t)}
 			s.aws.SetIMDS(awstest.IMDSConfig{Region: "eu-north-1"})
-			if got := observe(s); got != s.want {
-				t.Errorf("%s gives %q, want %q\n%s", [...]string{"the original", "ours"}[i], shorten(got), want, s.output)
+			got := observe(s)
+			if got != s.want {
+				t.Errorf("%s gives %q, want %q\n%s",
+					[...]string{"the original", "ours"}[i], shorten(got), want, s.output)
 			}
 			details = append(details, strings.ReplaceAll(s.details.String(), s.dir, "$DIR"))
 		}
@@ -71,7 +77,7 @@ func compare(t *testing.T, name string, v verdict, observe func(*side) string) {
 	})
 }
 
-// path is the side's binary or, for other, the opposite one.
+// path returns the side's binary or, if other is set, the opposite side's. The harness takes "" to mean ours.
 func (s *side) path(other bool) string {
 	if s.original != other {
 		return peer

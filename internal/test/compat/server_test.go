@@ -76,7 +76,8 @@ func (i in) commandLine() (config string, args []string) {
 		args = append(args, "--backend-mode", strings.Join(chain, ","))
 	}
 	config = cmp.Or(i.config, "clusterID: test\nserver: {"+strings.Join(keys, ", ")+"}\n")
-	return config, slices.Concat([]string{"--config", cmp.Or(i.file, "config.yaml"), "--log-format", "json"}, args, words(i.args))
+	return config, slices.Concat([]string{"--config", cmp.Or(i.file, "config.yaml"), "--log-format", "json"}, args,
+		words(i.args))
 }
 
 // served is a side whose server runs.
@@ -93,7 +94,8 @@ func TestServer(t *testing.T) {
 }
 
 func serverCases() []serverCase {
-	return slices.Concat(configCases, ruleCases, awsAuthCases, resourceCases, dynamicCases, chainCases, webhookCases, nodeCases)
+	return slices.Concat(configCases, ruleCases, awsAuthCases, resourceCases, dynamicCases, chainCases, webhookCases,
+		nodeCases)
 }
 
 func (i in) observe(side *side) string {
@@ -108,7 +110,13 @@ func (i in) observe(side *side) string {
 		args[n] = strings.ReplaceAll(args[n], "$API", s.api.url)
 	}
 	var err error
-	s.Server, err = harness.StartServer(harness.ServerOptions{Path: s.path(false), Original: s.original, Dir: s.dir, Args: args, Env: s.aws.Env(s.dir, words(i.env)...)})
+	s.Server, err = harness.StartServer(harness.ServerOptions{
+		Path:     s.path(false),
+		Original: s.original,
+		Dir:      s.dir,
+		Args:     args,
+		Env:      s.aws.Env(s.dir, words(i.env)...),
+	})
 	if err != nil {
 		s.output = err.Error()
 		status, _, _ := strings.Cut(strings.TrimPrefix(s.output, "starting the server: "), "\n")
@@ -143,7 +151,11 @@ func (s *served) put(i in) {
 	if i.roles == gone {
 		s.api.Delete(kubetest.ConfigMaps, "aws-auth")
 	} else if i.usesAWSAuth() {
-		data := map[string]string{"mapRoles": expand(i.roles), "mapUsers": expand(i.users), "mapAccounts": expand(i.accounts)}
+		data := map[string]string{
+			"mapRoles":    expand(i.roles),
+			"mapUsers":    expand(i.users),
+			"mapAccounts": expand(i.accounts),
+		}
 		maps.DeleteFunc(data, func(_, text string) bool { return text == "" })
 		s.api.PutAWSAuth(data)
 	}
@@ -151,12 +163,14 @@ func (s *served) put(i in) {
 		if name, fields, _ := strings.Cut(strings.TrimSpace(line), " "); fields == gone {
 			s.api.Delete(kubetest.Mappings, name)
 		} else {
-			s.api.Put(kubetest.Mappings, fmt.Sprintf(`{"apiVersion": "iamauthenticator.k8s.aws/v1alpha1", "kind": "IAMIdentityMapping", "metadata": {"name": %q}, %s}`, name, fields))
+			s.api.Put(kubetest.Mappings,
+				fmt.Sprintf(`{"apiVersion": "iamauthenticator.k8s.aws/v1alpha1", "kind": "IAMIdentityMapping", `+
+					`"metadata": {"name": %q}, %s}`, name, fields))
 		}
 	}
 }
 
-// settle asks, and if the sources load in the background, asks until the
+// settle returns the case's summary. If the sources load in the background, it retries until the
 // summary is the wanted one. A pause keeps a refusal from passing merely
 // because nothing has loaded yet.
 func (s *served) settle(i in, want string, background bool) (summary string) {
@@ -207,10 +221,11 @@ func (s *served) login(token string) string {
 	}
 	for line := range strings.Lines(s.Log()[logged:]) {
 		var fields map[string]json.RawMessage
-		if json.Unmarshal([]byte(line), &fields) != nil || !slices.Contains([]string{`"STS response"`, `"access granted"`, `"access denied"`}, string(fields["msg"])) {
+		wanted := []string{`"STS response"`, `"access granted"`, `"access denied"`}
+		if json.Unmarshal([]byte(line), &fields) != nil || !slices.Contains(wanted, string(fields["msg"])) {
 			continue
 		}
-		delete(fields, "rule") // an addition
+		delete(fields, "rule") // the original does not log this field
 		for _, name := range []string{"time", "client", "error"} {
 			if fields[name] != nil {
 				fields[name] = []byte("any")
@@ -232,7 +247,8 @@ func (s *served) counters() map[string]float64 {
 	series, err := s.Metrics()
 	s.must(err)
 	maps.DeleteFunc(series, func(name string, _ float64) bool {
-		return !strings.HasPrefix(name, "aws_iam_authenticator_sts_") && !strings.HasPrefix(name, "aws_iam_authenticator_authenticate_latency_seconds_count")
+		return !strings.HasPrefix(name, "aws_iam_authenticator_sts_") &&
+			!strings.HasPrefix(name, "aws_iam_authenticator_authenticate_latency_seconds_count")
 	})
 	return series
 }

@@ -62,7 +62,11 @@ func stsFault(f awstest.Fault) in {
 }
 
 func stsSays(account, arn string) in {
-	return stsFault(awstest.Fault{Body: fmt.Appendf(nil, `{"GetCallerIdentityResponse": {"GetCallerIdentityResult": {"Account": %q, "Arn": %q, "UserId": "AROADEV:alice"}}}`, account, arn)})
+	return stsFault(awstest.Fault{
+		Body: fmt.Appendf(nil,
+			`{"GetCallerIdentityResponse": {"GetCallerIdentityResult": {"Account": %q, "Arn": %q, `+
+				`"UserId": "AROADEV:alice"}}}`, account, arn),
+	})
 }
 
 func posts(body string) in {
@@ -118,7 +122,12 @@ var junkToken = asks(func(s *served) string { return s.login("junk") })
 // otherState has the other binary make the certificate and the kubeconfig.
 func otherState(s *side) {
 	s.write("state/keep", "x")
-	result := harness.Run(s, harness.Command{Path: s.path(true), Args: words("init -i test"), Dir: filepath.Join(s.dir, "state"), Env: s.aws.Env(s.dir)})
+	result := harness.Run(s, harness.Command{
+		Path: s.path(true),
+		Args: words("init -i test"),
+		Dir:  filepath.Join(s.dir, "state"),
+		Env:  s.aws.Env(s.dir),
+	})
 	if result.Code != 0 {
 		s.Fatal(result)
 	}
@@ -133,7 +142,11 @@ func keptState(s *served) string {
 	if now, err := os.ReadFile(filepath.Join(s.StateDir, "cert.pem")); err != nil || string(now) != string(pinned) {
 		return "replaced"
 	}
-	token := harness.Run(s.T, harness.Command{Path: s.path(true), Args: words("token -i test --token-only"), Env: s.aws.Env(s.dir, s.keys("Dev").Env()...)})
+	token := harness.Run(s.T, harness.Command{
+		Path: s.path(true),
+		Args: words("token -i test --token-only"),
+		Env:  s.aws.Env(s.dir, s.keys("Dev").Env()...),
+	})
 	return s.login(strings.TrimSpace(token.Stdout))
 }
 
@@ -145,7 +158,8 @@ func secondServer(s *served) string {
 	ports, err := harness.FreePorts(1)
 	s.must(err)
 	args := words(fmt.Sprint("server -i test --state-dir state --kubeconfig-pregenerated --port ", ports[0]))
-	second, err := harness.Command{Path: s.path(false), Args: args, Dir: s.dir, Env: s.aws.Env(s.dir)}.Start(filepath.Join(s.dir, "second.log"))
+	second, err := harness.Command{Path: s.path(false), Args: args, Dir: s.dir, Env: s.aws.Env(s.dir)}.Start(
+		filepath.Join(s.dir, "second.log"))
 	s.must(err)
 	defer second.Wait()
 	defer second.Signal(os.Kill)
@@ -164,7 +178,8 @@ func writtenKubeconfig(s *served) string {
 	}
 	s.noteState("state/cert.pem")
 	s.noteState("state/key.pem")
-	return strings.Replace(regexp.MustCompile(`https://[\w.:/]+/authenticate`).FindString(string(text)), fmt.Sprint(s.Port), "PORT", 1)
+	return strings.Replace(regexp.MustCompile(`https://[\w.:/]+/authenticate`).FindString(string(text)),
+		fmt.Sprint(s.Port), "PORT", 1)
 }
 
 // additions are the metrics that only we have.
@@ -187,7 +202,9 @@ func series(s *served) string {
 	s.details.Reset()
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		// Ours start at zero before their first use.
-		if unused := all[name] == 0 && strings.Contains(name, "{"); strings.HasPrefix(name, "aws_iam") && !additions.MatchString(name) && !unused && !strings.Contains(name, "_bucket") {
+		unused := all[name] == 0 && strings.Contains(name, "{")
+		if strings.HasPrefix(name, "aws_iam") && !additions.MatchString(name) && !unused &&
+			!strings.Contains(name, "_bucket") {
 			s.note("%s", name)
 		}
 		if strings.Contains(name, `_bucket{result="success"`) {
@@ -214,97 +231,235 @@ func metric(i in, names string) in {
 const stsHost = "sts.us-east-1.amazonaws.com"
 
 var webhookCases = []serverCase{
-	{"global host", signed(func(l *awstest.Login) { l.Host = "sts.amazonaws.com" }), same("dev")},
-	{"FIPS host", signed(func(l *awstest.Login) { l.Host = "sts-fips.us-west-2.amazonaws.com" }), same("dev")},
-	{"dual-stack host", signed(func(l *awstest.Login) { l.Host = "sts.eu-west-1.api.aws" }), same("dev")},
-	{"other cluster", signed(func(l *awstest.Login) { l.ClusterID = "other" }), same("403")},
-	{"wrong secret", signed(func(l *awstest.Login) { l.Keys.SecretAccessKey = "wrong" }), same("403")},
-	{"14 minutes old", age(14 * time.Minute), same("dev")},
-	{"16 minutes old", age(16 * time.Minute), same("403")},
-	{"expires at once", param("X-Amz-Expires", "0"), same("dev")},
-	{"expires late", param("X-Amz-Expires", "901"), same("403")},
-	{"other action", param("Action", "GetSessionToken"), same("403")},
-	{"other parameter", param("Extra", "1"), same("403")},
-	{"repeated parameter", altered("?", "?Action=GetCallerIdentity&"), same("403")},
-	{"http", altered("https", "http"), same("403")},
-	{"other host", altered(stsHost, "sts.example"), same("403")},
-	{"other path", altered("/?", "/x?"), same("403")},
-	{"cluster not signed", altered("%3Bx-k8s-aws-id", ""), same("403")},
-	{"not base64", asks(func(s *served) string { return s.login("k8s-aws-v1.!") }), same("403")},
-	{"STS throttles", stsFault(awstest.Fault{Throttle: true}), same("429")},
-	{"STS redirects", stsFault(awstest.Fault{Redirect: "https://" + stsHost + "/"}), same("403")},
-	{"STS talks nonsense", stsFault(awstest.Fault{Body: []byte("x")}), same("403")},
-	{"v1beta1", posts(`{"apiVersion": "authentication.k8s.io/v1beta1", "kind": "TokenReview", "spec": {"token": "$TOKEN", "audiences": ["a"]}}`), same("200")},
-	{"bare spec", posts(`{"spec": {"token": "$TOKEN"}}`), same("200")},
-	{"no token", posts(`{}`), same("403")},
-	{"not JSON", posts(`junk`), same("400")},
-	{"paths", gets("/healthz /authenticate /nope :/healthz :/nope :/readyz"), same("ok 405 404 ok ok ok")},
-	{"metric names", asks(series), same("noted")},
-	{"metrics of the process", metric(in{}, "go_goroutines go_memstats_alloc_bytes process_open_fds process_resident_memory_bytes process_start_time_seconds"), same("1 1 1 1 1")},
-	{"metrics of a dynamic file", metric(in{dynamic: devDynamic, then: &in{dynamic: dynamic("", "", `, "LastUpdatedDateTime": "1"`)}},
-		`dynamic_e2e_latency_seconds_count{type="dynamic_file"}`), same("0 then 1")},
-	{"metrics of a mode file", metric(modeFile(`"MountedFile DynamicFile"`, &in{mode: `{"backendMode": "DynamicFile", "LastUpdatedDateTime": "1"}`}),
-		`dynamic_file_enabled dynamic_file_only dynamic_e2e_latency_seconds_count{type="dynamic_backend_mode"}`), same("1 0 0 then 1 1 1")},
-	{"the other's state and token", in{rule: dev, before: otherState, ask: keptState}, same("dev")},
-	{"webhook kubeconfig", in{server: "hostname: auth.example", ask: writtenKubeconfig}, same("https://auth.example:PORT/authenticate")},
-	{"pregenerated", in{args: "--kubeconfig-pregenerated", before: otherState, ask: writtenKubeconfig}, same("none")},
-	{"pregenerated by key", in{server: "kubeconfigPregenerated: true", before: otherState, ask: writtenKubeconfig}, same("none")},
-	{"pregenerated without state", in{rule: dev, args: "--kubeconfig-pregenerated"}, same("dev")},
-	{"health port taken", asks(secondServer), same("listening")},
-	{"damaged key", in{before: func(s *side) { otherState(s); s.write("state/key.pem", "junk") }}, same("exit 1")},
-	{"text log", logs(in{rule: dev, args: "-l text"}, `level=info msg="access granted"`), same("logged")},
-	{"quiet log", logs(in{rule: dev, args: "-v error"}, "access granted"), same("not logged")},
-	{"level from the environment", logs(in{rule: dev, env: "AWS_IAM_AUTHENTICATOR_LOG_VERBOSITY=error"}, "access granted"), same("not logged")},
-	{"rules at debug level", logs(in{rule: dev, args: "-v debug"}, "mapping IAM role"), same("logged")},
-	{"reserved prefix in the log", logs(in{server: devRoles + "reservedPrefixConfig: [{backendmode: MountedFile, usernamePrefixReserveList: [d]}]"}, "username must not begin with with the following prefixes:"), same("logged")},
+	{name: "global host", in: signed(func(l *awstest.Login) { l.Host = "sts.amazonaws.com" }), verdict: same("dev")},
+	{
+		name:    "FIPS host",
+		in:      signed(func(l *awstest.Login) { l.Host = "sts-fips.us-west-2.amazonaws.com" }),
+		verdict: same("dev"),
+	},
+	{
+		name:    "dual-stack host",
+		in:      signed(func(l *awstest.Login) { l.Host = "sts.eu-west-1.api.aws" }),
+		verdict: same("dev"),
+	},
+	{name: "other cluster", in: signed(func(l *awstest.Login) { l.ClusterID = "other" }), verdict: same("403")},
+	{
+		name:    "wrong secret",
+		in:      signed(func(l *awstest.Login) { l.Keys.SecretAccessKey = "wrong" }),
+		verdict: same("403"),
+	},
+	{name: "14 minutes old", in: age(14 * time.Minute), verdict: same("dev")},
+	{name: "16 minutes old", in: age(16 * time.Minute), verdict: same("403")},
+	{name: "expires at once", in: param("X-Amz-Expires", "0"), verdict: same("dev")},
+	{name: "expires late", in: param("X-Amz-Expires", "901"), verdict: same("403")},
+	{name: "other action", in: param("Action", "GetSessionToken"), verdict: same("403")},
+	{name: "other parameter", in: param("Extra", "1"), verdict: same("403")},
+	{name: "repeated parameter", in: altered("?", "?Action=GetCallerIdentity&"), verdict: same("403")},
+	{name: "http", in: altered("https", "http"), verdict: same("403")},
+	{name: "other host", in: altered(stsHost, "sts.example"), verdict: same("403")},
+	{name: "other path", in: altered("/?", "/x?"), verdict: same("403")},
+	{name: "cluster not signed", in: altered("%3Bx-k8s-aws-id", ""), verdict: same("403")},
+	{name: "not base64", in: asks(func(s *served) string { return s.login("k8s-aws-v1.!") }), verdict: same("403")},
+	{name: "STS throttles", in: stsFault(awstest.Fault{Throttle: true}), verdict: same("429")},
+	{name: "STS redirects", in: stsFault(awstest.Fault{Redirect: "https://" + stsHost + "/"}), verdict: same("403")},
+	{name: "STS talks nonsense", in: stsFault(awstest.Fault{Body: []byte("x")}), verdict: same("403")},
+	{
+		name: "v1beta1",
+		in: posts(`{"apiVersion": "authentication.k8s.io/v1beta1", "kind": "TokenReview", ` +
+			`"spec": {"token": "$TOKEN", "audiences": ["a"]}}`),
+		verdict: same("200"),
+	},
+	{name: "bare spec", in: posts(`{"spec": {"token": "$TOKEN"}}`), verdict: same("200")},
+	{name: "no token", in: posts(`{}`), verdict: same("403")},
+	{name: "not JSON", in: posts(`junk`), verdict: same("400")},
+	{
+		name:    "paths",
+		in:      gets("/healthz /authenticate /nope :/healthz :/nope :/readyz"),
+		verdict: same("ok 405 404 ok ok ok"),
+	},
+	{name: "metric names", in: asks(series), verdict: same("noted")},
+	{
+		name: "metrics of the process",
+		in: metric(in{},
+			"go_goroutines go_memstats_alloc_bytes process_open_fds process_resident_memory_bytes "+
+				"process_start_time_seconds"),
+		verdict: same("1 1 1 1 1"),
+	},
+	{
+		name: "metrics of a dynamic file",
+		in: metric(in{dynamic: devDynamic, then: &in{dynamic: dynamic("", "", `, "LastUpdatedDateTime": "1"`)}},
+			`dynamic_e2e_latency_seconds_count{type="dynamic_file"}`),
+		verdict: same("0 then 1"),
+	},
+	{
+		name: "metrics of a mode file",
+		in: metric(modeFile(`"MountedFile DynamicFile"`,
+			&in{mode: `{"backendMode": "DynamicFile", "LastUpdatedDateTime": "1"}`}),
+			`dynamic_file_enabled dynamic_file_only dynamic_e2e_latency_seconds_count{type="dynamic_backend_mode"}`),
+		verdict: same("1 0 0 then 1 1 1"),
+	},
+	{name: "the other's state and token", in: in{rule: dev, before: otherState, ask: keptState}, verdict: same("dev")},
+	{
+		name:    "webhook kubeconfig",
+		in:      in{server: "hostname: auth.example", ask: writtenKubeconfig},
+		verdict: same("https://auth.example:PORT/authenticate"),
+	},
+	{
+		name:    "pregenerated",
+		in:      in{args: "--kubeconfig-pregenerated", before: otherState, ask: writtenKubeconfig},
+		verdict: same("none"),
+	},
+	{
+		name:    "pregenerated by key",
+		in:      in{server: "kubeconfigPregenerated: true", before: otherState, ask: writtenKubeconfig},
+		verdict: same("none"),
+	},
+	{name: "pregenerated without state", in: in{rule: dev, args: "--kubeconfig-pregenerated"}, verdict: same("dev")},
+	{name: "health port taken", in: asks(secondServer), verdict: same("listening")},
+	{
+		name:    "damaged key",
+		in:      in{before: func(s *side) { otherState(s); s.write("state/key.pem", "junk") }},
+		verdict: same("exit 1"),
+	},
+	{
+		name:    "text log",
+		in:      logs(in{rule: dev, args: "-l text"}, `level=info msg="access granted"`),
+		verdict: same("logged"),
+	},
+	{name: "quiet log", in: logs(in{rule: dev, args: "-v error"}, "access granted"), verdict: same("not logged")},
+	{
+		name:    "level from the environment",
+		in:      logs(in{rule: dev, env: "AWS_IAM_AUTHENTICATOR_LOG_VERBOSITY=error"}, "access granted"),
+		verdict: same("not logged"),
+	},
+	{
+		name:    "rules at debug level",
+		in:      logs(in{rule: dev, args: "-v debug"}, "mapping IAM role"),
+		verdict: same("logged"),
+	},
+	{
+		name: "reserved prefix in the log",
+		in: logs(in{
+			server: devRoles + "reservedPrefixConfig: [{backendmode: MountedFile, usernamePrefixReserveList: [d]}]",
+		}, "username must not begin with with the following prefixes:"),
+		verdict: same("logged"),
+	},
 
-	{"padding", asks(func(s *served) string {
+	{name: "padding", in: asks(func(s *served) string {
 		login := s.dev()
 		if len(login.URL())%3 == 0 { // one more byte needs padding
 			login.Edit = func(query url.Values) { query.Set("X-Amz-Expires", "600") }
 		}
 		return s.login("k8s-aws-v1." + base64.URLEncoding.EncodeToString([]byte(login.URL())))
-	}), differs("Padding", "403", "dev")},
-	{"large token", asks(func(s *served) string {
+	}), verdict: differs("Padding", "403", "dev")},
+	{name: "large token", in: asks(func(s *served) string {
 		login := s.dev()
 		login.Keys.SessionToken = strings.Repeat("x", 4000)
 		s.aws.AddKeys(login.Keys)
 		return s.login(login.Token())
-	}), differs("Token size", "403", "dev")},
-	{"user in the URL", altered("//", "//user@"), differs("Token URL", "sent", "403")},
-	{"fragment", asks(func(s *served) string { return s.forwarded(awstest.EncodeToken(s.dev().URL() + "#x")) }), differs("Token URL", "sent", "403")},
-	{"parameter in lower case", altered("Version=", "version="), differs("Token parameters", "sent", "403")},
-	{"other version", altered("2011-06-15", "2011-06-16"), differs("Token parameters", "sent", "403")},
-	{"host not signed", altered("host%3B", ""), differs("Token parameters", "sent", "403")},
-	{"dated ahead", asks(func(s *served) string {
+	}), verdict: differs("Token size", "403", "dev")},
+	{name: "user in the URL", in: altered("//", "//user@"), verdict: differs("Token URL", "sent", "403")},
+	{
+		name:    "fragment",
+		in:      asks(func(s *served) string { return s.forwarded(awstest.EncodeToken(s.dev().URL() + "#x")) }),
+		verdict: differs("Token URL", "sent", "403"),
+	},
+	{
+		name:    "parameter in lower case",
+		in:      altered("Version=", "version="),
+		verdict: differs("Token parameters", "sent", "403"),
+	},
+	{
+		name:    "other version",
+		in:      altered("2011-06-15", "2011-06-16"),
+		verdict: differs("Token parameters", "sent", "403"),
+	},
+	{name: "host not signed", in: altered("host%3B", ""), verdict: differs("Token parameters", "sent", "403")},
+	{name: "dated ahead", in: asks(func(s *served) string {
 		login := s.dev()
 		login.Time = time.Now().Add(time.Hour)
 		return s.forwarded(login.Token())
-	}), differs("Token parameters", "sent", "403")},
-	{"listed host", in{server: devRoles + "additionalSTSHosts: [sts.internal.example]", before: func(s *side) { s.aws.AddHost("sts.internal.example", awstest.STS, "us-east-1") },
-		ask: signed(func(l *awstest.Login) { l.Host, l.Region = "sts.internal.example", "us-east-1" }).ask}, differs("STS hosts", "403", "dev")},
-	{"STS contradicts itself", stsSays("444455556666", sts+":assumed-role/Dev/alice"), differs("STS reply", "dev", "403")},
-	{"STS fails", stsFault(awstest.Fault{Status: 500}), differs("Status 503", "403", "503")},
-	{"STS hangs up", stsFault(awstest.Fault{Drop: true}), differs("Status 503", "403", "503")},
-	{"large body", posts(`{"spec": {"token": "$TOKEN"}, "x": "` + strings.Repeat("x", 70_000) + `"}`), differs("Limits", "200", "413")},
-	{"reply", asks(func(s *served) string {
+	}), verdict: differs("Token parameters", "sent", "403")},
+	{
+		name: "listed host",
+		in: in{
+			server: devRoles + "additionalSTSHosts: [sts.internal.example]",
+			before: func(s *side) { s.aws.AddHost("sts.internal.example", awstest.STS, "us-east-1") },
+			ask:    signed(func(l *awstest.Login) { l.Host, l.Region = "sts.internal.example", "us-east-1" }).ask,
+		},
+		verdict: differs("STS hosts", "403", "dev"),
+	},
+	{
+		name:    "STS contradicts itself",
+		in:      stsSays("444455556666", sts+":assumed-role/Dev/alice"),
+		verdict: differs("STS reply", "dev", "403"),
+	},
+	{name: "STS fails", in: stsFault(awstest.Fault{Status: 500}), verdict: differs("Status 503", "403", "503")},
+	{name: "STS hangs up", in: stsFault(awstest.Fault{Drop: true}), verdict: differs("Status 503", "403", "503")},
+	{
+		name:    "large body",
+		in:      posts(`{"spec": {"token": "$TOKEN"}, "x": "` + strings.Repeat("x", 70_000) + `"}`),
+		verdict: differs("Limits", "200", "413"),
+	},
+	{name: "reply", in: asks(func(s *served) string {
 		r, err := s.Review(s.dev().Token())
 		s.must(err)
 		var reply struct{ APIVersion, Kind string }
 		s.must(json.Unmarshal([]byte(r.Body), &reply))
 		return strings.TrimSpace(reply.APIVersion + " " + reply.Kind)
-	}), differs("Reply", "", "authentication.k8s.io/v1 TokenReview")},
-	{"level from the file", logs(in{config: devFile + "log-verbosity: error"}, "access granted"), differs("Log level in the file", "logged", "not logged")},
-	{"foreign token", logs(junkToken, "access denied"), differs("Foreign tokens", "logged", "not logged")},
-	{"rules at info level", logs(in{rule: dev}, "mapping IAM role"), differs("Start-up log", "logged", "not logged")},
-	{"STS's error text", logs(stsFault(awstest.Fault{Status: 403, Code: "AccessDenied", Message: "in its own words"}), "in its own words"), differs("Error texts", "logged", "not logged")},
-	{"scrubbed account in a username", logs(in{server: `mapAccounts: ["$ACCOUNT"], scrubbedAccounts: ["$ACCOUNT"]`}, `"username":"$IAM`), differs("Scrubbed accounts", "logged", "not logged")},
-	{"scrubbed accounts with a comma", logs(in{server: devRoles + `scrubbedAccounts: "444455556666,$ACCOUNT"`}, "STS response"), differs("Scrubbed accounts", "logged", "not logged")},
-	{"runtime metrics", metric(in{}, "go_memstats_mspan_sys_bytes"), differs("Runtime metrics", "1", "0")},
-	{"gauges without a mode file", metric(in{dynamic: devDynamic}, "dynamic_file_enabled dynamic_file_only"), differs("Dynamic file gauges", "0 0", "1 1")},
-	{"half a pair", in{rule: dev, before: func(s *side) { otherState(s); s.write("state/key.pem", gone) }, ask: keptState}, differs("Half a key pair", "replaced", "exit 1")},
-	{"health address", in{server: `healthAddress: "junk"`, args: "--health-address 127.0.0.1:0"}, differs("New flags", "exit 1", "403")},
-	{"SIGTERM", asks(func(s *served) string {
+	}), verdict: differs("Reply", "", "authentication.k8s.io/v1 TokenReview")},
+	{
+		name:    "level from the file",
+		in:      logs(in{config: devFile + "log-verbosity: error"}, "access granted"),
+		verdict: differs("Log level in the file", "logged", "not logged"),
+	},
+	{
+		name:    "foreign token",
+		in:      logs(junkToken, "access denied"),
+		verdict: differs("Foreign tokens", "logged", "not logged"),
+	},
+	{
+		name:    "rules at info level",
+		in:      logs(in{rule: dev}, "mapping IAM role"),
+		verdict: differs("Start-up log", "logged", "not logged"),
+	},
+	{
+		name: "STS's error text",
+		in: logs(stsFault(awstest.Fault{Status: 403, Code: "AccessDenied", Message: "in its own words"}),
+			"in its own words"),
+		verdict: differs("Error texts", "logged", "not logged"),
+	},
+	{
+		name:    "scrubbed account in a username",
+		in:      logs(in{server: `mapAccounts: ["$ACCOUNT"], scrubbedAccounts: ["$ACCOUNT"]`}, `"username":"$IAM`),
+		verdict: differs("Scrubbed accounts", "logged", "not logged"),
+	},
+	{
+		name:    "scrubbed accounts with a comma",
+		in:      logs(in{server: devRoles + `scrubbedAccounts: "444455556666,$ACCOUNT"`}, "STS response"),
+		verdict: differs("Scrubbed accounts", "logged", "not logged"),
+	},
+	{
+		name:    "runtime metrics",
+		in:      metric(in{}, "go_memstats_mspan_sys_bytes"),
+		verdict: differs("Runtime metrics", "1", "0"),
+	},
+	{
+		name:    "gauges without a mode file",
+		in:      metric(in{dynamic: devDynamic}, "dynamic_file_enabled dynamic_file_only"),
+		verdict: differs("Dynamic file gauges", "0 0", "1 1"),
+	},
+	{
+		name:    "half a pair",
+		in:      in{rule: dev, before: func(s *side) { otherState(s); s.write("state/key.pem", gone) }, ask: keptState},
+		verdict: differs("Half a key pair", "replaced", "exit 1"),
+	},
+	{
+		name:    "health address",
+		in:      in{server: `healthAddress: "junk"`, args: "--health-address 127.0.0.1:0"},
+		verdict: differs("New flags", "exit 1", "403"),
+	},
+	{name: "SIGTERM", in: asks(func(s *served) string {
 		s.Client.CloseIdleConnections()
 		s.must(s.Signal(syscall.SIGTERM))
 		if s.original {
@@ -314,5 +469,5 @@ var webhookCases = []serverCase{
 			}
 		}
 		return s.Wait().String()
-	}), differs("SIGTERM", "running", "exit status 0")},
+	}), verdict: differs("SIGTERM", "running", "exit status 0")},
 }

@@ -24,7 +24,8 @@ func indented(text string) string { return "    " + strings.ReplaceAll(text, "\n
 func configWithRoles(mapRoles string) string { return "server:\n  mapRoles:\n" + indented(mapRoles) }
 
 func awsAuthManifest(mapRoles string) string {
-	return "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: aws-auth, namespace: kube-system}\ndata:\n  mapRoles: |\n" + indented(mapRoles)
+	return "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: aws-auth, namespace: kube-system}\n" +
+		"data:\n  mapRoles: |\n" + indented(mapRoles)
 }
 
 func mappingManifest(name, role, username string) string {
@@ -61,12 +62,15 @@ func TestBackendsFollowTheirSources(t *testing.T) {
 	c.installCRD(t)
 	dynamicFile, modeFile := filepath.Join(dir, "mappings.json"), filepath.Join(dir, "mode.json")
 	config := func(mapRoles string) string {
-		return configWithRoles(mapRoles) + fmt.Sprintf("  dynamicfilepath: %s\n  dynamicBackendModePath: %s\n", dynamicFile, modeFile)
+		return configWithRoles(mapRoles) +
+			fmt.Sprintf("  dynamicfilepath: %s\n  dynamicBackendModePath: %s\n", dynamicFile, modeFile)
 	}
 	s := c.serve(t, harness.ServerOptions{
 		Config: config(""),
-		Args:   []string{"--kubeconfig", c.adminKubeconfig, "--backend-mode", "MountedFile,EKSConfigMap,CRD,DynamicFile"},
-		Env:    aws.Env(dir),
+		Args: []string{
+			"--kubeconfig", c.adminKubeconfig, "--backend-mode", "MountedFile,EKSConfigMap,CRD,DynamicFile",
+		},
+		Env: aws.Env(dir),
 	})
 	awaitReady(t, s)
 
@@ -75,20 +79,21 @@ func TestBackendsFollowTheirSources(t *testing.T) {
 		write  func(username string)
 		remove func()
 	}{
-		{"MountedFile",
-			func(username string) { mustWrite(t, s.ConfigFile, config(roleRule("Ops", username))) },
-			func() { mustWrite(t, s.ConfigFile, config("")) }},
-		{"EKSConfigMap",
-			func(username string) { c.apply(t, awsAuthManifest(roleRule("Ops", username))) },
-			func() { c.kubectl(t, "delete", "-n", "kube-system", "configmap/aws-auth") }},
-		{"CRD",
-			func(username string) { c.apply(t, mappingManifest("ops", "Ops", username)) },
-			func() { c.kubectl(t, "delete", "iim/ops") }},
-		{"DynamicFile",
-			func(username string) {
-				mustWrite(t, dynamicFile, fmt.Sprintf(`{"mapRoles": [{"rolearn": %q, "username": %q}]}`, roleARN("Ops"), username))
+		{name: "MountedFile",
+			write:  func(username string) { mustWrite(t, s.ConfigFile, config(roleRule("Ops", username))) },
+			remove: func() { mustWrite(t, s.ConfigFile, config("")) }},
+		{name: "EKSConfigMap",
+			write:  func(username string) { c.apply(t, awsAuthManifest(roleRule("Ops", username))) },
+			remove: func() { c.kubectl(t, "delete", "-n", "kube-system", "configmap/aws-auth") }},
+		{name: "CRD",
+			write:  func(username string) { c.apply(t, mappingManifest("ops", "Ops", username)) },
+			remove: func() { c.kubectl(t, "delete", "iim/ops") }},
+		{name: "DynamicFile",
+			write: func(username string) {
+				mustWrite(t, dynamicFile,
+					fmt.Sprintf(`{"mapRoles": [{"rolearn": %q, "username": %q}]}`, roleARN("Ops"), username))
 			},
-			func() { must(t, os.Remove(dynamicFile)) }},
+			remove: func() { must(t, os.Remove(dynamicFile)) }},
 	}
 	ops := aws.Session(roleARN("Ops"), "session", time.Hour)
 	c.wantLogin(t, ops, unauthorized)
@@ -122,7 +127,10 @@ func TestTypoInAWSAuth(t *testing.T) {
 	session := func(role string) awstest.Keys { return aws.Session(roleARN(role), "session", time.Hour) }
 	stays, leaves, joins := session("Stays"), session("Leaves"), session("Joins")
 	c.apply(t, awsAuthManifest(roleRule("Stays", "stays")+roleRule("Leaves", "leaves")))
-	s := c.serve(t, harness.ServerOptions{Args: []string{"--kubeconfig", c.adminKubeconfig, "--backend-mode", "EKSConfigMap"}, Env: aws.Env(t.TempDir())})
+	s := c.serve(t, harness.ServerOptions{
+		Args: []string{"--kubeconfig", c.adminKubeconfig, "--backend-mode", "EKSConfigMap"},
+		Env:  aws.Env(t.TempDir()),
+	})
 	awaitReady(t, s)
 	c.wantLogin(t, leaves, "leaves")
 
@@ -146,20 +154,28 @@ func TestCustomResourceDefinition(t *testing.T) {
 	c, aws := sharedCluster(t), awstest.Start(t)
 	c.installCRD(t)
 	c.kubectl(t, "apply", "-f", "../../../deploy/example-iamidentitymapping.yaml")
-	c.apply(t, `{apiVersion: iamauthenticator.k8s.aws/v1alpha1, kind: IAMIdentityMapping, metadata: {name: bare}, spec: {arn: "`+roleARN("Bare")+`"}}`)
-	if _, err := c.request(adminToken, "POST", mappingsURL, strings.Replace(mappingManifest("no-arn", "A", "a"), `"arn"`, `"rolearn"`, 1)); err == nil || !strings.Contains(err.Error(), "spec.arn: Required") {
+	c.apply(t,
+		`{apiVersion: iamauthenticator.k8s.aws/v1alpha1, kind: IAMIdentityMapping, metadata: {name: bare}, `+
+			`spec: {arn: "`+roleARN("Bare")+`"}}`)
+	withoutARN := strings.Replace(mappingManifest("no-arn", "A", "a"), `"arn"`, `"rolearn"`, 1)
+	_, err := c.request(adminToken, "POST", mappingsURL, withoutARN)
+	if err == nil || !strings.Contains(err.Error(), "spec.arn: Required") {
 		t.Errorf("creating an object with no ARN: %v", err)
 	}
 	table := strings.Join(strings.Fields(c.kubectl(t, "get", "iim", "developer")), " ")
-	if want := `NAME ARN USERNAME GROUPS AGE developer ` + roleARN("Developer") + ` developer:{{SessionName}} ["developers"]`; !strings.HasPrefix(table, want) {
+	want := `NAME ARN USERNAME GROUPS AGE developer ` + roleARN("Developer") +
+		` developer:{{SessionName}} ["developers"]`
+	if !strings.HasPrefix(table, want) {
 		t.Errorf("kubectl get prints %q, want %q", table, want)
 	}
-	if all := c.kubectl(t, "get", "all", "-o", "name"); !strings.Contains(all, "iamidentitymapping.iamauthenticator.k8s.aws/developer") {
+	all := c.kubectl(t, "get", "all", "-o", "name")
+	if !strings.Contains(all, "iamidentitymapping.iamauthenticator.k8s.aws/developer") {
 		t.Errorf("kubectl get all prints %q", all)
 	}
 
 	// The server needs no right but to list and watch, and trusts no status.
-	c.kubectl(t, "patch", "iim/developer", "--subresource=status", "--type=merge", "-p", `{"status": {"canonicalARN": "`+strings.ToLower(roleARN("Other"))+`", "userID": "AROAEXAMPLE"}}`)
+	c.kubectl(t, "patch", "iim/developer", "--subresource=status", "--type=merge", "-p",
+		`{"status": {"canonicalARN": "`+strings.ToLower(roleARN("Other"))+`", "userID": "AROAEXAMPLE"}}`)
 	c.apply(t, awsAuthManifest(roleRule("Ops", "ops"))+`---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -169,14 +185,21 @@ rules:
 - {apiGroups: [iamauthenticator.k8s.aws], resources: [iamidentitymappings], verbs: [list, watch]}
 `)
 	s := c.serve(t, harness.ServerOptions{
-		Args: []string{"--kubeconfig", c.kubeconfig(t, "{token: "+limitedToken+"}"), "--backend-mode", "CRD,EKSConfigMap"},
-		Env:  aws.Env(t.TempDir()),
+		Args: []string{
+			"--kubeconfig", c.kubeconfig(t, "{token: "+limitedToken+"}"), "--backend-mode", "CRD,EKSConfigMap",
+		},
+		Env: aws.Env(t.TempDir()),
 	})
 	must(t, s.WaitLog("cannot list resource"))
 	c.kubectl(t, "create", "clusterrolebinding", "read-mappings", "--clusterrole=read-mappings", "--user=limited")
 	t.Cleanup(func() { c.kubectl(t, "delete", "clusterrolebinding/read-mappings") })
 	awaitReady(t, s)
-	for role, want := range map[string]string{"Developer": "developer:bob", "Bare": roleARN("Bare"), "Ops": "ops", "Other": unauthorized} {
+	for role, want := range map[string]string{
+		"Developer": "developer:bob",
+		"Bare":      roleARN("Bare"),
+		"Ops":       "ops",
+		"Other":     unauthorized,
+	} {
 		c.wantLogin(t, aws.Session(roleARN(role), "bob", time.Hour), want)
 	}
 }

@@ -83,7 +83,8 @@ func sharedCluster(t *testing.T) *cluster {
 	c.start(t)
 	t.Cleanup(func() {
 		c.logIfFailed(t)
-		c.kubectl(t, "delete", "--ignore-not-found", "-n", "kube-system", "configmap/aws-auth", "crd/iamidentitymappings.iamauthenticator.k8s.aws")
+		c.kubectl(t, "delete", "--ignore-not-found", "-n", "kube-system", "configmap/aws-auth",
+			"crd/iamidentitymappings.iamauthenticator.k8s.aws")
 	})
 	return c
 }
@@ -107,13 +108,18 @@ func prepareCluster(t *testing.T, dir string) *cluster {
 	}
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	must(t, err)
-	mustWrite(t, filepath.Join(dir, "sa.key"), string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})))
+	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})
+	mustWrite(t, filepath.Join(dir, "sa.key"), string(keyPEM))
 	mustWrite(t, filepath.Join(dir, "tokens.csv"), adminToken+",admin,1,system:masters\n"+limitedToken+",limited,2\n")
-	c.adminKubeconfig = mustWrite(t, filepath.Join(dir, "admin.kubeconfig"), c.kubeconfigText("{token: "+adminToken+"}"))
+	c.adminKubeconfig = mustWrite(t, filepath.Join(dir, "admin.kubeconfig"),
+		c.kubeconfigText("{token: "+adminToken+"}"))
 
 	// The API server reads the webhook's kubeconfig once, so it is made first, as operators do.
-	config := mustWrite(t, filepath.Join(dir, "init.yaml"), fmt.Sprintf("clusterID: %s\nserver: {port: %d}\n", clusterID, c.webhookPort))
-	mustRun(t, c.command("", "init", "--config", config, "--state-dir", filepath.Join(dir, "state"), "--generate-kubeconfig", c.webhookKubeconfig))
+	config := mustWrite(t, filepath.Join(dir, "init.yaml"),
+		fmt.Sprintf("clusterID: %s\nserver: {port: %d}\n", clusterID, c.webhookPort))
+	mustRun(t,
+		c.command("", "init", "--config", config, "--state-dir", filepath.Join(dir, "state"), "--generate-kubeconfig",
+			c.webhookKubeconfig))
 	return c
 }
 
@@ -134,7 +140,8 @@ func (c *cluster) start(t *testing.T) {
 		c.apiserver, err = c.command("kube-apiserver", "--etcd-servers="+etcdURL, "--cert-dir=certs",
 			"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+port,
 			"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
-			"--service-account-issuer=https://e2e.test", "--service-account-key-file=sa.key", "--service-account-signing-key-file=sa.key",
+			"--service-account-issuer=https://e2e.test", "--service-account-key-file=sa.key",
+			"--service-account-signing-key-file=sa.key",
 			"--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
 			"--feature-gates=WatchList=false",              // which etcd 3.4.16 cannot serve
 			"--shutdown-watch-termination-grace-period=1s", // or open watches delay stop by a minute
@@ -146,7 +153,8 @@ func (c *cluster) start(t *testing.T) {
 	}
 	must(t, harness.Poll(3*harness.Patience, func() error {
 		if c.etcd.Exited() || c.apiserver.Exited() {
-			t.Fatalf("the control plane has exited; etcd:\n%s\nkube-apiserver:\n%s", lastLines(c.etcd.Log()), lastLines(c.apiserver.Log()))
+			t.Fatalf("the control plane has exited; etcd:\n%s\nkube-apiserver:\n%s",
+				lastLines(c.etcd.Log()), lastLines(c.apiserver.Log()))
 		}
 		ca, err := os.ReadFile(c.caFile)
 		if err != nil {
@@ -154,11 +162,15 @@ func (c *cluster) start(t *testing.T) {
 		}
 		roots := x509.NewCertPool()
 		roots.AppendCertsFromPEM(ca)
-		c.client = &http.Client{Timeout: harness.Patience, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true}}
-		defer c.client.CloseIdleConnections()
-		if _, err = c.request(adminToken, "GET", "/readyz", ""); err == nil {
-			_, err = c.request(adminToken, "GET", "/api/v1/namespaces/kube-system", "")
+		c.client = &http.Client{
+			Timeout:   harness.Patience,
+			Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true},
 		}
+		defer c.client.CloseIdleConnections()
+		if _, err := c.request(adminToken, "GET", "/readyz", ""); err != nil {
+			return err
+		}
+		_, err = c.request(adminToken, "GET", "/api/v1/namespaces/kube-system", "")
 		return err
 	}))
 }
@@ -199,9 +211,14 @@ func (c *cluster) serve(t *testing.T, o harness.ServerOptions) *harness.Server {
 	return harness.Serve(t, o)
 }
 
-// command returns a command that runs in the cluster's directory and knows no AWS.
+// command returns a command that runs in the cluster's directory, with no AWS settings.
 func (c *cluster) command(path string, args ...string) harness.Command {
-	return harness.Command{Path: path, Args: args, Dir: c.dir, Env: []string{"HOME=" + c.dir, "PATH=" + os.Getenv("PATH")}}
+	return harness.Command{
+		Path: path,
+		Args: args,
+		Dir:  c.dir,
+		Env:  []string{"HOME=" + c.dir, "PATH=" + os.Getenv("PATH")},
+	}
 }
 
 // kubeconfig returns the path of a new kubeconfig, given its user as a YAML flow mapping.
@@ -237,7 +254,8 @@ func (c *cluster) kubectl(t *testing.T, args ...string) string {
 // apply on the server's side leaves no copy in an annotation, which has a low limit.
 func (c *cluster) apply(t *testing.T, manifest string) {
 	t.Helper()
-	c.kubectl(t, "apply", "--server-side", "--force-conflicts", "-f", mustWrite(t, filepath.Join(c.dir, "manifest.yaml"), manifest))
+	c.kubectl(t, "apply", "--server-side", "--force-conflicts", "-f",
+		mustWrite(t, filepath.Join(c.dir, "manifest.yaml"), manifest))
 }
 
 // installCRD applies the shipped definition and waits until it is served.

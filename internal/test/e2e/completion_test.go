@@ -52,7 +52,12 @@ func TestCompletion(t *testing.T) {
 		"bash --norc": "source <(aws-iam-authenticator completion bash)",
 		"zsh -f":      "bindkey -e; autoload compinit; compinit -u; source <(aws-iam-authenticator completion zsh)",
 	} {
-		got := mustRun(t, harness.Command{Path: "python", Args: append([]string{"-c", typeKeys, shell, load}, typed...), Env: env, Dir: dir})
+		got := mustRun(t, harness.Command{
+			Path: "python",
+			Args: append([]string{"-c", typeKeys, shell, load}, typed...),
+			Env:  env,
+			Dir:  dir,
+		})
 		if got != want {
 			t.Errorf("%s completes to:\n%s", shell, got)
 		}
@@ -61,7 +66,8 @@ func TestCompletion(t *testing.T) {
 	got := ""
 	for _, line := range typed {
 		script := "aws-iam-authenticator completion fish | source; complete -C $argv[1]"
-		first, _, _ := strings.Cut(mustRun(t, harness.Command{Path: "fish", Args: []string{"-c", script, line}, Env: env, Dir: dir}), "\n")
+		first, _, _ := strings.Cut(
+			mustRun(t, harness.Command{Path: "fish", Args: []string{"-c", script, line}, Env: env, Dir: dir}), "\n")
 		got += line[:strings.LastIndexByte(line, ' ')+1] + first + "\n"
 	}
 	if got != want {

@@ -27,7 +27,9 @@ var stateFiles = []string{"key.pem", "cert.pem", "webhook.yaml"}
 
 // stateArgs returns the arguments with which init or server keeps all its files in dir.
 func stateArgs(command, dir string) []string {
-	args := []string{command, "-i", clusterID, "--state-dir", dir, "--generate-kubeconfig", filepath.Join(dir, "webhook.yaml")}
+	args := []string{
+		command, "-i", clusterID, "--state-dir", dir, "--generate-kubeconfig", filepath.Join(dir, "webhook.yaml"),
+	}
 	if command == "server" {
 		args = append(args, "--health-address=")
 	}
@@ -40,7 +42,7 @@ func runToReady(t *testing.T, c harness.Command) (output string, ok bool) {
 	p, err := c.Start(filepath.Join(t.TempDir(), "log"))
 	must(t, err)
 	harness.Eventually(t, func() error {
-		if ok = strings.Contains(p.Log(), "listening on"); !ok && !p.Exited() {
+		if !strings.Contains(p.Log(), "listening on") && !p.Exited() {
 			return errors.New("still starting: " + p.Log())
 		}
 		return nil
@@ -53,7 +55,8 @@ func runToReady(t *testing.T, c harness.Command) (output string, ok bool) {
 func readState(t *testing.T, dir string) map[string]string {
 	files := map[string]string{}
 	for _, name := range stateFiles {
-		if data, err := os.ReadFile(filepath.Join(dir, name)); !errors.Is(err, fs.ErrNotExist) {
+		data, err := os.ReadFile(filepath.Join(dir, name))
+		if !errors.Is(err, fs.ErrNotExist) {
 			must(t, err)
 			files[name] = string(data)
 		}
@@ -66,7 +69,8 @@ func wantWholeState(t *testing.T, dir string, before map[string]string) {
 	t.Helper()
 	files := readState(t, dir)
 	_, err := tls.X509KeyPair([]byte(files["cert.pem"]), []byte(files["key.pem"]))
-	if must(t, err); !strings.Contains(files["webhook.yaml"], base64.StdEncoding.EncodeToString([]byte(files["cert.pem"]))) {
+	must(t, err)
+	if !strings.Contains(files["webhook.yaml"], base64.StdEncoding.EncodeToString([]byte(files["cert.pem"]))) {
 		t.Error("the kubeconfig does not hold the certificate")
 	}
 	for name, text := range before {
@@ -80,14 +84,16 @@ func TestKilledWhileMakingState(t *testing.T) {
 	env := awstest.Start(t).Env(t.TempDir())
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, command := range []string{"init", "server"} {
-		// killed ends a run some time after it has made dir, and returns how long it let it run.
+		// killed starts a run and waits for it to make dir. It kills the run once the kubeconfig
+		// exists or patience has passed, and returns how long that took.
 		killed := func(dir string, patience time.Duration) time.Duration {
 			p, err := harness.Command{Args: stateArgs(command, dir), Env: env}.Start(dir + ".log")
 			must(t, err)
 			defer p.Wait()
 			defer p.Signal(os.Kill)
 			spin := func(path string, patience time.Duration) time.Duration {
-				start := time.Now() // sleeping is too coarse
+				// The files appear so quickly that this has to poll without sleeping.
+				start := time.Now()
 				for _, err := os.Stat(path); err != nil && !p.Exited() && time.Since(start) < patience; {
 					_, err = os.Stat(path)
 				}
@@ -125,7 +131,8 @@ func newSmallDisk(t *testing.T, aws *awstest.AWS) *smallDisk {
 	d.env = aws.Env(d.inside)
 	const script = `mount -t tmpfs -o size=1m,nr_inodes=512,mode=0700 none "$0" && echo ready && exec sleep 600`
 	var err error
-	d.holder, err = harness.Command{Path: "unshare", Args: []string{"-m", "sh", "-c", script, d.inside}, Env: d.env}.Start(filepath.Join(t.TempDir(), "log"))
+	unshare := harness.Command{Path: "unshare", Args: []string{"-m", "sh", "-c", script, d.inside}, Env: d.env}
+	d.holder, err = unshare.Start(filepath.Join(t.TempDir(), "log"))
 	must(t, err)
 	t.Cleanup(func() { d.holder.Stop() })
 	must(t, d.holder.WaitLog("ready"))
@@ -136,7 +143,11 @@ func newSmallDisk(t *testing.T, aws *awstest.AWS) *smallDisk {
 func (d *smallDisk) command(t *testing.T, args ...string) harness.Command {
 	binary, err := harness.Binary()
 	must(t, err)
-	return harness.Command{Path: "nsenter", Args: append([]string{"-m", "-t", strconv.Itoa(d.holder.PID()), binary}, args...), Env: d.env}
+	return harness.Command{
+		Path: "nsenter",
+		Args: append([]string{"-m", "-t", strconv.Itoa(d.holder.PID()), binary}, args...),
+		Env:  d.env,
+	}
 }
 
 // fill takes all but a few of the blocks or, with empty files, of the inodes.
@@ -169,7 +180,9 @@ func TestFullDisk(t *testing.T) {
 					run := d.command(t, stateArgs(command, d.inside+dir)...)
 					free := d.fill(t, content, spare)
 					var output string
-					if output, passed = runToReady(t, run); passed && spare == 0 || !passed && (spare > 12 || !strings.Contains(output, cause)) {
+					output, passed = runToReady(t, run)
+					failedAsExpected := spare <= 12 && strings.Contains(output, cause)
+					if passed && spare == 0 || !passed && !failedAsExpected {
 						t.Fatalf("with %d to spare: %s", spare, output)
 					}
 					before := readState(t, d.outside+dir)
@@ -179,12 +192,13 @@ func TestFullDisk(t *testing.T) {
 					}
 					wantWholeState(t, d.outside+dir, before)
 
-					// A state that is in use needs no room, and outlasts a change that finds none.
+					// Starting on an existing state writes nothing. A change that fails leaves it whole.
 					before, free = readState(t, d.outside+dir), d.fill(t, content, 0)
 					if output, ok := runToReady(t, run); !ok {
 						t.Errorf("a second start on a full disk: %s", output)
 					}
-					if output, ok := runToReady(t, d.command(t, append(stateArgs("init", d.inside+dir), "--hostname", "127.0.0.1")...)); ok || !strings.Contains(output, cause) {
+					change := d.command(t, append(stateArgs("init", d.inside+dir), "--hostname", "127.0.0.1")...)
+					if output, ok := runToReady(t, change); ok || !strings.Contains(output, cause) {
 						t.Errorf("a new kubeconfig on a full disk: %s", output)
 					}
 					wantWholeState(t, d.outside+dir, before)
@@ -195,20 +209,28 @@ func TestFullDisk(t *testing.T) {
 		}
 		t.Run("the cache without "+resource, func(t *testing.T) {
 			d := newSmallDisk(t, aws)
-			d.env = append(d.env, append(aws.User("arn:aws:iam::111122223333:user/dev").Env(), "AWS_REGION=us-east-1")...)
-			login := d.command(t, "token", "-i", clusterID, "--token-only", "--cache", "--role", aws.AddRole(awstest.Role{ARN: roleARN("Ops")}).ARN)
+			d.env = append(d.env,
+				append(aws.User("arn:aws:iam::111122223333:user/dev").Env(), "AWS_REGION=us-east-1")...)
+			login := d.command(t, "token", "-i", clusterID, "--token-only", "--cache", "--role",
+				aws.AddRole(awstest.Role{ARN: roleARN("Ops")}).ARN)
 			for spare, cached := 0, false; !cached; spare++ {
 				aws.ResetCounts()
 				free := d.fill(t, content, spare)
 				result := harness.Run(t, login)
 				cached = result.Stderr == ""
-				if !strings.HasPrefix(result.Stdout, "k8s-aws-v1.") || cached && spare == 0 || !cached && (spare > 12 || !strings.Contains(result.Stderr, cause)) {
+				gotToken := strings.HasPrefix(result.Stdout, "k8s-aws-v1.")
+				warnedAsExpected := spare <= 12 && strings.Contains(result.Stderr, cause)
+				if !gotToken || cached && spare == 0 || !cached && !warnedAsExpected {
 					t.Fatalf("with %d to spare: %v", spare, result)
 				}
 				free()
 				mustRun(t, login)
 				mustRun(t, login)
-				if calls := aws.Calls("AssumeRole"); calls != map[bool]int{true: 1, false: 2}[cached] {
+				want := 2
+				if cached {
+					want = 1
+				}
+				if calls := aws.Calls("AssumeRole"); calls != want {
 					t.Errorf("with %d to spare, three logins made %d calls", spare, calls)
 				}
 				must(t, os.RemoveAll(d.outside+"/.kube"))
@@ -224,6 +246,7 @@ func TestKubeconfigSentToADevice(t *testing.T) {
 	must(t, err)
 	dir := t.TempDir()
 	const script = `mount --bind /dev/null "$0" && "$@" && test -c "$0"`
-	args := append([]string{"-m", "sh", "-c", script, mustWrite(t, filepath.Join(dir, "webhook.yaml"), ""), binary}, stateArgs("init", dir)...)
+	args := append([]string{"-m", "sh", "-c", script, mustWrite(t, filepath.Join(dir, "webhook.yaml"), ""), binary},
+		stateArgs("init", dir)...)
 	mustRun(t, harness.Command{Path: "unshare", Args: args, Env: awstest.Start(t).Env(dir)})
 }

@@ -50,7 +50,8 @@ func TestAWSCLIReadsLoginsThatWeRenewed(t *testing.T) {
 			_, lines := logIn(m)
 			m.Config("[default]", lines)
 			ours := whoamiName(m)
-			if theirs, result := awsCLIName(m); ours != "dev" || theirs != "dev" || m.Calls(action) != 1 {
+			theirs, result := awsCLIName(m)
+			if ours != "dev" || theirs != "dev" || m.Calls(action) != 1 {
 				t.Errorf("we are %s and the CLI is %s after %d renewals: %v", ours, theirs, m.Calls(action), result)
 			}
 		})
@@ -59,14 +60,16 @@ func TestAWSCLIReadsLoginsThatWeRenewed(t *testing.T) {
 
 func whoamiName(m *credtest.Machine, args ...string) string {
 	var who struct{ ARN string }
-	if json.Unmarshal([]byte(m.Run(append([]string{"whoami", "-o", "json"}, args...)...).Stdout), &who) != nil {
+	result := m.Run(append([]string{"whoami", "-o", "json"}, args...)...)
+	if json.Unmarshal([]byte(result.Stdout), &who) != nil {
 		return credtest.Fails
 	}
 	return credtest.Short(who.ARN)
 }
 
 func awsCLIName(m *credtest.Machine, args ...string) (string, harness.Result) {
-	result := harness.Run(m.T, m.Command("aws", append([]string{"sts", "get-caller-identity", "--query", "Arn", "--output", "text"}, args...)...))
+	args = append([]string{"sts", "get-caller-identity", "--query", "Arn", "--output", "text"}, args...)
+	result := harness.Run(m.T, m.Command("aws", args...))
 	if result.Code != 0 {
 		return credtest.Fails, result
 	}
@@ -95,13 +98,18 @@ func TestRolesWithMoto(t *testing.T) {
 		prepare func(*credtest.Machine)
 		args    []string
 	}{
-		"AssumeRole": {func(m *credtest.Machine) { m.EnvKeys("dev") }, []string{"-r", credtest.RoleARN("admin"), "-s", "jo@example.com", "-e", "id:1"}},
-		"a chain that forwards the session name": {func(m *credtest.Machine) {
-			m.Config("[default]", "source_profile = base", role("first"), "role_session_name = jo@example.com", "[profile base]", m.Keys("dev"))
-		}, []string{"-r", credtest.RoleARN("admin"), "--forward-session-name"}},
-		"AssumeRoleWithWebIdentity": {func(m *credtest.Machine) {
-			m.Config("[default]", role("admin"), "role_session_name = jo@example.com", "web_identity_token_file = "+m.WebToken("admin"))
-		}, nil},
+		"AssumeRole": {
+			prepare: func(m *credtest.Machine) { m.EnvKeys("dev") },
+			args:    []string{"-r", credtest.RoleARN("admin"), "-s", "jo@example.com", "-e", "id:1"},
+		},
+		"a chain that forwards the session name": {prepare: func(m *credtest.Machine) {
+			m.Config("[default]", "source_profile = base", role("first"), "role_session_name = jo@example.com",
+				"[profile base]", m.Keys("dev"))
+		}, args: []string{"-r", credtest.RoleARN("admin"), "--forward-session-name"}},
+		"AssumeRoleWithWebIdentity": {prepare: func(m *credtest.Machine) {
+			m.Config("[default]", role("admin"), "role_session_name = jo@example.com",
+				"web_identity_token_file = "+m.WebToken("admin"))
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := credtest.NewMachine(t)
@@ -114,7 +122,8 @@ func TestRolesWithMoto(t *testing.T) {
 			out := mustRun(t, m.Command("", append([]string{"whoami", "-o", "json"}, c.args...)...))
 			must(t, json.Unmarshal([]byte(out), &who))
 			left := time.Until(who.Expires)
-			if !strings.HasSuffix(who.ARN, credtest.Account+":assumed-role/admin/jo@example.com") || left < 10*time.Minute || left > time.Hour || m.Calls("") != 0 {
+			if !strings.HasSuffix(who.ARN, credtest.Account+":assumed-role/admin/jo@example.com") ||
+				left < 10*time.Minute || left > time.Hour || m.Calls("") != 0 {
 				t.Errorf("after %d calls that missed moto: %s", m.Calls(""), out)
 			}
 		})

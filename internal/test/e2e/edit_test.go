@@ -27,10 +27,15 @@ func TestEditAWSAuth(t *testing.T) {
 	env := aws.Env(home, append(aws.User("arn:aws:iam::111122223333:user/operator").Env(),
 		"AWS_REGION=eu-west-1", "KUBECONFIG="+c.kubeconfig(t, execUser(t, "v1", "-i", clusterID)))...)
 	edit := func(verb, role string, args ...string) harness.Command {
-		return harness.Command{Args: append([]string{verb, "role", "--rolearn", roleARN(role)}, args...), Env: env, Stdin: "y\n"}
+		return harness.Command{
+			Args:  append([]string{verb, "role", "--rolearn", roleARN(role)}, args...),
+			Env:   env,
+			Stdin: "y\n",
+		}
 	}
 	data := func(t *testing.T) (data map[string]string) {
-		must(t, json.Unmarshal([]byte(c.kubectl(t, "get", "-n", "kube-system", "configmap/aws-auth", "-o", "jsonpath={.data}")), &data))
+		text := c.kubectl(t, "get", "-n", "kube-system", "configmap/aws-auth", "-o", "jsonpath={.data}")
+		must(t, json.Unmarshal([]byte(text), &data))
 		return data
 	}
 
@@ -38,23 +43,26 @@ func TestEditAWSAuth(t *testing.T) {
 		var wg sync.WaitGroup
 		for i := range 10 {
 			wg.Go(func() {
-				if result, err := edit("add", fmt.Sprint("Team", i), "--username", fmt.Sprint("team", i)).Run(); err != nil || result.Code != 0 {
+				result, err := edit("add", fmt.Sprint("Team", i), "--username", fmt.Sprint("team", i)).Run()
+				if err != nil || result.Code != 0 {
 					t.Error(result, err)
 				}
 			})
 		}
 		wg.Wait()
 		for i := range 10 {
-			c.awaitLogin(t, "add", aws.Session(roleARN(fmt.Sprint("Team", i)), "s1", harness.Patience*60), fmt.Sprint("team", i))
+			c.awaitLogin(t, "add", aws.Session(roleARN(fmt.Sprint("Team", i)), "s1", harness.Patience*60),
+				fmt.Sprint("team", i))
 		}
 	})
 
 	commented, err := os.ReadFile("../../../testdata/aws-auth.yaml")
 	must(t, err)
 	for name, manifest := range map[string]string{
-		"comments":  string(commented) + "  other: kept\n",
-		"JSON":      awsAuthManifest(`[{"rolearn":"` + roleARN("Admin") + `","username":"admin"}]`),
-		"Terraform": awsAuthManifest("- \"groups\":\n  - \"system:masters\"\n  \"rolearn\": \"" + roleARN("Admin") + "\"\n  \"username\": \"admin\""),
+		"comments": string(commented) + "  other: kept\n",
+		"JSON":     awsAuthManifest(`[{"rolearn":"` + roleARN("Admin") + `","username":"admin"}]`),
+		"Terraform": awsAuthManifest("- \"groups\":\n  - \"system:masters\"\n  \"rolearn\": \"" + roleARN("Admin") +
+			"\"\n  \"username\": \"admin\""),
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.apply(t, manifest)
@@ -67,7 +75,8 @@ func TestEditAWSAuth(t *testing.T) {
 
 			// kubectl's YAML reader, which the original shares, must read the same.
 			text := data(t)["mapRoles"]
-			object := mustWrite(t, t.TempDir()+"/list.yaml", "apiVersion: v1\nkind: List2\nmetadata: {name: x}\nrules:\n"+indented(text))
+			object := mustWrite(t, t.TempDir()+"/list.yaml",
+				"apiVersion: v1\nkind: List2\nmetadata: {name: x}\nrules:\n"+indented(text))
 			var read struct {
 				Rules []struct {
 					Username string
@@ -75,7 +84,8 @@ func TestEditAWSAuth(t *testing.T) {
 				}
 			}
 			must(t, json.Unmarshal([]byte(c.kubectl(t, "label", "--local", "-f", object, "a=b", "-o", "json")), &read))
-			if last := read.Rules[len(read.Rules)-1]; last.Username != username || !slices.Equal(last.Groups, groups) {
+			last := read.Rules[len(read.Rules)-1]
+			if last.Username != username || !slices.Equal(last.Groups, groups) {
 				t.Errorf("kubectl reads %+v from:\n%s", last, text)
 			}
 			if strings.HasPrefix(text, "[") && !json.Valid([]byte(text)) {

@@ -27,7 +27,11 @@ var tokensMade atomic.Int32
 // remembers a success for ten seconds whatever its flags say.
 func freshToken(keys awstest.Keys) string {
 	expires := strconv.Itoa(1 + int(tokensMade.Add(1))%900)
-	return awstest.Login{Keys: keys, ClusterID: clusterID, Edit: func(q url.Values) { q.Set("X-Amz-Expires", expires) }}.Token()
+	return awstest.Login{
+		Keys:      keys,
+		ClusterID: clusterID,
+		Edit:      func(q url.Values) { q.Set("X-Amz-Expires", expires) },
+	}.Token()
 }
 
 // whoami returns the username that the API server gives a token, or unauthorized.
@@ -53,8 +57,8 @@ func (c *cluster) wantLogin(t *testing.T, keys awstest.Keys, want string) {
 	}
 }
 
-// awaitLogin waits until keys log in as want, and logs how long that took
-// after the event just past. The time is not checked, as it depends on the machine.
+// awaitLogin waits until keys log in as want, and logs how long the event took to
+// have that effect. The time is not checked, as it depends on the machine.
 func (c *cluster) awaitLogin(t *testing.T, event string, keys awstest.Keys, want string) {
 	t.Helper()
 	start := time.Now()

@@ -36,12 +36,15 @@ func buildImage(t *testing.T) *image {
 		t.Fatal("running containers as several users needs root")
 	}
 	tree, storage := copyWorkTree(t), t.TempDir()
-	conf := mustWrite(t, filepath.Join(storage, "storage.conf"), fmt.Sprintf("[storage]\ndriver = \"vfs\"\nrunroot = %q\ngraphroot = %q\n", storage+"/run", storage+"/graph"))
+	conf := mustWrite(t, filepath.Join(storage, "storage.conf"),
+		fmt.Sprintf("[storage]\ndriver = \"vfs\"\nrunroot = %q\ngraphroot = %q\n", storage+"/run", storage+"/graph"))
 	// The two other engines are installed and do not work, so make has to pass them over.
 	for _, engine := range []string{"docker", "podman"} {
 		must(t, os.WriteFile(filepath.Join(storage, engine), []byte("#!/bin/sh\nexit 1\n"), 0o755))
 	}
-	env := []string{"CONTAINERS_STORAGE_CONF=" + conf, "BUILDAH_ISOLATION=chroot", "PATH=" + storage + ":" + os.Getenv("PATH")}
+	env := []string{
+		"CONTAINERS_STORAGE_CONF=" + conf, "BUILDAH_ISOLATION=chroot", "PATH=" + storage + ":" + os.Getenv("PATH"),
+	}
 	// What is private to the builder must still be readable in the image.
 	mustRun(t, buildCommand(tree, env, "sh", "-c", "umask 077 && make image"))
 	buildah := func(args ...string) string {
@@ -72,7 +75,7 @@ type ociMount struct {
 }
 
 func bindMount(source, destination string, readOnly bool) ociMount {
-	m := ociMount{destination, "bind", source, []string{"rbind"}}
+	m := ociMount{Destination: destination, Type: "bind", Source: source, Options: []string{"rbind"}}
 	if readOnly {
 		m.Options = append(m.Options, "ro")
 	}
@@ -83,7 +86,9 @@ func bindMount(source, destination string, readOnly bool) ociMount {
 // They trust it through a file beside the image's own roots.
 func newNode(t *testing.T, img *image, pod podSpec, aws *awstest.AWS) *node {
 	n := &node{root: t.TempDir(), image: img, pod: pod}
-	n.env = []string{"HTTPS_PROXY=" + aws.URL, "AWS_EC2_METADATA_SERVICE_ENDPOINT=" + aws.URL, "SSL_CERT_DIR=/local-aws"}
+	n.env = []string{
+		"HTTPS_PROXY=" + aws.URL, "AWS_EC2_METADATA_SERVICE_ENDPOINT=" + aws.URL, "SSL_CERT_DIR=/local-aws",
+	}
 	n.write(t, "/local-aws/ca.pem", readText(t, aws.CAFile))
 	n.mounts = []ociMount{bindMount(n.path("/local-aws"), "/local-aws", true)}
 	return n
@@ -134,9 +139,13 @@ const ociFormat = `{"ociVersion": "1.0.2", "root": {"path": %q, "readonly": %t},
 func (n *node) runc(t *testing.T, c container) harness.Command {
 	security := c.SecurityContext
 	if c.Image != n.image.name || !n.pod.HostNetwork || !slices.Equal(security.Capabilities.Drop, []string{"ALL"}) {
-		t.Fatalf("container %s needs the image %s, the host's network and no default capabilities", c.Name, n.image.name)
+		t.Fatalf("container %s needs the image %s, the host's network and no default capabilities",
+			c.Name, n.image.name)
 	}
-	mounts := append([]ociMount{{"/proc", "proc", "proc", nil}, {"/dev", "tmpfs", "tmpfs", []string{"mode=755"}}}, n.mounts...)
+	mounts := append([]ociMount{
+		{Destination: "/proc", Type: "proc", Source: "proc"},
+		{Destination: "/dev", Type: "tmpfs", Source: "tmpfs", Options: []string{"mode=755"}},
+	}, n.mounts...)
 	for _, m := range c.VolumeMounts {
 		mounts = append(mounts, bindMount(n.volumeSource(t, m.Name), m.MountPath, m.ReadOnly))
 	}
@@ -154,11 +163,18 @@ func (n *node) runc(t *testing.T, c container) harness.Command {
 		return data
 	}
 	bundle := t.TempDir()
-	mustWrite(t, filepath.Join(bundle, "config.json"), fmt.Sprintf(ociFormat, n.image.rootfs, security.ReadOnlyRootFilesystem, quote(mounts),
-		quote(slices.Concat(n.image.OCIv1.Config.Entrypoint, c.Args)), quote(env), security.RunAsUser, security.RunAsGroup,
-		!security.AllowPrivilegeEscalation, quote(capabilities), mebibytes(t, c.Resources.Limits.Memory)<<20))
+	args := slices.Concat(n.image.OCIv1.Config.Entrypoint, c.Args)
+	spec := fmt.Sprintf(ociFormat, n.image.rootfs, security.ReadOnlyRootFilesystem, quote(mounts),
+		quote(args), quote(env), security.RunAsUser, security.RunAsGroup,
+		!security.AllowPrivilegeEscalation, quote(capabilities), mebibytes(t, c.Resources.Limits.Memory)<<20)
+	mustWrite(t, filepath.Join(bundle, "config.json"), spec)
 	id := fmt.Sprint("e2e-", os.Getpid(), "-", reservePort())
-	command := harness.Command{Path: "runc", Dir: bundle, Env: []string{"PATH=" + os.Getenv("PATH")}, Args: []string{"--root", bundle + "/state", "delete", "--force", id}}
+	command := harness.Command{
+		Path: "runc",
+		Dir:  bundle,
+		Env:  []string{"PATH=" + os.Getenv("PATH")},
+		Args: []string{"--root", bundle + "/state", "delete", "--force", id},
+	}
 	remove := command
 	t.Cleanup(func() { remove.Run() }) // it fails if the container has ended by itself
 	command.Args = []string{"--root", bundle + "/state", "run", "--pid-file", n.path("/pid"), id}
@@ -189,9 +205,14 @@ func (n *node) start(t *testing.T) *harness.Server {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(readText(t, n.path(certPath))))
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}
-	s := &harness.Server{Process: process, URL: "https://localhost:21362", Client: &http.Client{Transport: transport, Timeout: harness.Patience}}
+	s := &harness.Server{
+		Process: process,
+		URL:     "https://localhost:21362",
+		Client:  &http.Client{Transport: transport, Timeout: harness.Patience},
+	}
 	t.Cleanup(func() {
-		if s.Stop(); t.Failed() {
+		s.Stop()
+		if t.Failed() {
 			t.Logf("the end of the container's log:\n%s", lastLines(s.Log()))
 		}
 	})

@@ -32,7 +32,8 @@ func TestImage(t *testing.T) {
 	static := c.admitStaticPod(t)
 
 	// The shipped config, edited as its comments say.
-	config = strings.NewReplacer("my-cluster.example.com", clusterID, "EKSConfigMap]", "EKSConfigMap, CRD]", "# mapRoles", "mapRoles", "#   ", "  ").Replace(config)
+	config = strings.NewReplacer("my-cluster.example.com", clusterID, "EKSConfigMap]", "EKSConfigMap, CRD]",
+		"# mapRoles", "mapRoles", "#   ", "  ").Replace(config)
 	daemonNode := func(t *testing.T, aws *awstest.AWS) (n *node, token string) {
 		n = newNode(t, img, daemon, aws)
 		n.write(t, "/configmaps/aws-iam-authenticator/config.yaml", config)
@@ -40,7 +41,8 @@ func TestImage(t *testing.T) {
 	}
 	staticNode := func(t *testing.T, aws *awstest.AWS) *node {
 		n := newNode(t, img, static, aws)
-		n.write(t, "/etc/aws-iam-authenticator/config.yaml", "clusterID: "+clusterID+"\n"+configWithRoles(roleRule("KubernetesAdmin", "admin:bob")))
+		n.write(t, "/etc/aws-iam-authenticator/config.yaml",
+			"clusterID: "+clusterID+"\n"+configWithRoles(roleRule("KubernetesAdmin", "admin:bob")))
 		return n
 	}
 
@@ -67,13 +69,15 @@ func TestImage(t *testing.T) {
 				if pinned() != before {
 					t.Error("what kube-apiserver has pinned was replaced")
 				}
-				if got := n.status(t, "Uid") + " " + n.status(t, "CapBnd") + " " + n.status(t, "NoNewPrivs"); got != "65532 0000000000000000 1" {
+				got := n.status(t, "Uid") + " " + n.status(t, "CapBnd") + " " + n.status(t, "NoNewPrivs")
+				if got != "65532 0000000000000000 1" {
 					t.Errorf("the server's uid, capabilities and no_new_privs are %s", got)
 				}
 				if key, err := os.Stat(n.path(keyPath)); err != nil || key.Mode() != 0o600 {
 					t.Errorf("the key is %v, %v", key, err)
 				}
-				if code := s.Stop().ExitCode(); code != 0 {
+				code := s.Stop().ExitCode()
+				if code != 0 {
 					t.Errorf("SIGTERM ends the container with code %d", code)
 				}
 			})
@@ -86,7 +90,9 @@ func TestImage(t *testing.T) {
 			n, init := staticNode(t, awstest.Start(t)), static.InitContainers[0]
 			init.SecurityContext.Capabilities.Add = slices.Delete(slices.Clone(all), i, i+1)
 			harness.Run(t, n.runc(t, init)) // a fresh node may need less than one that has a key
-			if result := harness.Run(t, n.runc(t, init)); result.Code == 0 || !strings.Contains(result.Stderr, "key.pem") && !strings.Contains(result.Stderr, "chown") {
+			result := harness.Run(t, n.runc(t, init))
+			namesCause := strings.Contains(result.Stderr, "key.pem") || strings.Contains(result.Stderr, "chown")
+			if result.Code == 0 || !namesCause {
 				t.Errorf("without %s: %v", name, result)
 			}
 		}
@@ -132,10 +138,14 @@ func TestImage(t *testing.T) {
 			t.Errorf("the server lacks a right:\n%s", log)
 		}
 		for _, path := range []string{
-			"kube-system/configmaps", "kube-system/configmaps/aws-iam-authenticator", "kube-system/configmaps?fieldSelector=metadata.name%3Daws-iam-authenticator",
-			"default/configmaps?fieldSelector=metadata.name%3Daws-auth", "kube-system/secrets",
+			"kube-system/configmaps",
+			"kube-system/configmaps/aws-iam-authenticator",
+			"kube-system/configmaps?fieldSelector=metadata.name%3Daws-iam-authenticator",
+			"default/configmaps?fieldSelector=metadata.name%3Daws-auth",
+			"kube-system/secrets",
 		} {
-			if _, err := c.request(token, "GET", "/api/v1/namespaces/"+path, ""); err == nil || !strings.HasPrefix(err.Error(), "403") {
+			_, err := c.request(token, "GET", "/api/v1/namespaces/"+path, "")
+			if err == nil || !strings.HasPrefix(err.Error(), "403") {
 				t.Errorf("reading %s as the service account: %v", path, err)
 			}
 		}
@@ -171,14 +181,23 @@ func testImageContents(t *testing.T, img *image) {
 		}
 		return err
 	}))
-	if want := []string{"-rwxr-xr-x aws-iam-authenticator", "drwxr-xr-x etc", "drwxr-xr-x etc/ssl", "drwxr-xr-x etc/ssl/certs", "-rw-r--r-- " + bundle}; !slices.Equal(files, want) {
+	want := []string{
+		"-rwxr-xr-x aws-iam-authenticator",
+		"drwxr-xr-x etc",
+		"drwxr-xr-x etc/ssl",
+		"drwxr-xr-x etc/ssl/certs",
+		"-rw-r--r-- " + bundle,
+	}
+	if !slices.Equal(files, want) {
 		t.Errorf("the image holds %q", files)
 	}
-	if config := img.OCIv1.Config; config.User != "65532:65532" || !slices.Equal(config.Entrypoint, []string{"/aws-iam-authenticator"}) {
+	config := img.OCIv1.Config
+	if config.User != "65532:65532" || !slices.Equal(config.Entrypoint, []string{"/aws-iam-authenticator"}) {
 		t.Errorf("the image's config is %+v", config)
 	}
 	var names []string
-	for block, rest := pem.Decode([]byte(readText(t, filepath.Join(img.rootfs, bundle)))); block != nil; block, rest = pem.Decode(rest) {
+	roots := []byte(readText(t, filepath.Join(img.rootfs, bundle)))
+	for block, rest := pem.Decode(roots); block != nil; block, rest = pem.Decode(rest) {
 		if cert, err := x509.ParseCertificate(block.Bytes); err == nil && cert.CheckSignatureFrom(cert) == nil {
 			names = append(names, cert.Subject.CommonName)
 		}
@@ -204,8 +223,10 @@ func leaveOriginalState(t *testing.T, n *node) {
 	must(t, err)
 	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
 	n.write(t, certPath, string(cert))
-	n.write(t, keyPath, string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})))
-	n.write(t, webhookPath, fmt.Sprintf(`clusters: [{name: a, cluster: {certificate-authority-data: %s, server: "https://localhost:21362/authenticate"}}]
+	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})
+	n.write(t, keyPath, string(keyPEM))
+	n.write(t, webhookPath, fmt.Sprintf(`clusters:
+- {name: a, cluster: {certificate-authority-data: %s, server: "https://localhost:21362/authenticate"}}
 users: [{name: apiserver}]
 current-context: webhook
 contexts: [{name: webhook, context: {cluster: a, user: apiserver}}]
@@ -216,10 +237,10 @@ contexts: [{name: webhook, context: {cluster: a, user: apiserver}}]
 	}
 }
 
-// testMemoryLimit fills every place for a review, each with a connection of its
+// testMemoryLimit runs as many reviews at once as the server allows, each with a connection of its
 // own and a token near the limit, and then reloads a full aws-auth.
 func testMemoryLimit(t *testing.T, c *cluster, n *node, aws *awstest.AWS) {
-	// STS may hold only some of the places. Nodes that wait for EC2 take the rest.
+	// Only some of the reviews may wait for STS at once. The rest are nodes that wait for EC2.
 	const places, stsHosts, perHost, nodes = 1024, 14, 64, 200
 	var mapRoles strings.Builder
 	for i := 0; mapRoles.Len() < 1<<20-400; i++ {
@@ -263,7 +284,10 @@ func testMemoryLimit(t *testing.T, c *cluster, n *node, aws *awstest.AWS) {
 	var answered atomic.Int32
 	clients := make([]harness.Server, len(bodies))
 	for i := range clients {
-		clients[i] = harness.Server{URL: s.URL, Client: &http.Client{Transport: s.Client.Transport.(*http.Transport).Clone()}}
+		clients[i] = harness.Server{
+			URL:    s.URL,
+			Client: &http.Client{Transport: s.Client.Transport.(*http.Transport).Clone()},
+		}
 		defer clients[i].Client.CloseIdleConnections()
 		_, _, err := clients[i].Get(s.URL + "/healthz") // connects ahead, so that the reviews arrive together
 		must(t, err)

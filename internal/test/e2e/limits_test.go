@@ -51,7 +51,8 @@ func TestRequestLimits(t *testing.T) {
 			{reply: 64<<10 + 1, status: 403, named: "amazonaws.com is larger than the limit of 64 KiB"},
 			{reply: 64 << 20, status: 403, named: "amazonaws.com is larger than the limit of 64 KiB"},
 		} {
-			if w.aws.ClearFaults(); c.reply > 0 {
+			w.aws.ClearFaults()
+			if c.reply > 0 {
 				w.aws.Inject(awstest.Fault{Body: identityReply(c.reply)})
 			}
 			review := fmt.Sprintf(`{"spec": {"token": %q}}`, tokenOf(max(c.token, 1<<10)))
@@ -62,16 +63,20 @@ func TestRequestLimits(t *testing.T) {
 			logged := len(w.Log())
 			transport := &http.Transport{TLSClientConfig: w.trust(), ForceAttemptHTTP2: protocol == "HTTP/2.0"}
 			response, err := (&http.Client{Transport: transport, Timeout: harness.Patience}).Do(request)
-			// A client that is still sending can lose the reply, and in HTTP/2 it knows the limit on headers.
-			if cutOff := c.status == 431 || c.body > 1<<20; err != nil && !cutOff {
+			// Two cases may end in an error instead of a reply: the server hangs up on a client that is still
+			// sending, and an HTTP/2 client that was told the limit on headers does not send at all.
+			cutOff := c.status == 431 || c.body > 1<<20
+			if err != nil && !cutOff {
 				t.Errorf("%s %+v: %v", protocol, c, err)
 			} else if err == nil {
-				if response.Body.Close(); response.StatusCode != c.status || response.Proto != protocol {
+				response.Body.Close()
+				if response.StatusCode != c.status || response.Proto != protocol {
 					t.Errorf("%s %+v: got %s %s", protocol, c, response.Proto, response.Status)
 				}
 			}
 			transport.CloseIdleConnections()
-			if log := w.Log()[logged:]; !strings.Contains(log, c.named) || strings.Contains(log, "access granted") != (c.status == 200) {
+			log := w.Log()[logged:]
+			if !strings.Contains(log, c.named) || strings.Contains(log, "access granted") != (c.status == 200) {
 				t.Errorf("%s %+v: the log has %s", protocol, c, log)
 			}
 		}
@@ -92,8 +97,10 @@ func TestLimitOnReviews(t *testing.T) {
 	t.Run("a cold start just under it", func(t *testing.T) {
 		w := serveWatched(t)
 		const host = "sts.eu-west-1.amazonaws.com"
-		w.aws.Inject(awstest.Fault{Host: host, Times: 64, Latency: time.Second}) // so that all are in flight together
-		if got := w.burst(t, slices.Repeat([]string{w.tokenFor(host)}, 960))(); got[200] != 960 {
+		// The first replies are slow, so that all reviews are in flight together.
+		w.aws.Inject(awstest.Fault{Host: host, Times: 64, Latency: time.Second})
+		wait := w.burst(t, slices.Repeat([]string{w.tokenFor(host)}, 960))
+		if got := wait(); got[200] != 960 {
 			t.Errorf("got %v", got)
 		}
 	})
@@ -116,7 +123,7 @@ func TestLimitOnReviews(t *testing.T) {
 	}
 	t.Run("far over it", func(t *testing.T) {
 		w := serveWatched(t)
-		// Only nodes that wait for EC2 can take every place.
+		// Calls to STS have a lower limit of their own, so the reviews are made to wait for EC2.
 		instance := awstest.NumberedInstance(1)
 		w.aws.AddInstances(instance)
 		w.aws.Inject(awstest.Fault{Service: awstest.EC2, Stall: true})
@@ -131,7 +138,8 @@ func TestLimitOnReviews(t *testing.T) {
 		}
 		w.aws.ClearFaults()
 		got := wait()
-		if t.Logf("up to %v in flight; replies %v", most, got); most > 1024 || got[403] > 0 {
+		t.Logf("up to %v in flight; replies %v", most, got)
+		if most > 1024 || got[403] > 0 {
 			t.Error("want at most 1,024 in flight, and no plain refusal")
 		}
 	})
@@ -151,7 +159,8 @@ func runCapped(t *testing.T, env []string, args ...string) harness.Result {
 // wantLimit checks that a command has passed or, if a limit is given, failed and named it.
 func wantLimit(t *testing.T, result harness.Result, limit string) {
 	t.Helper()
-	if limit == "" && result.Code != 0 || limit != "" && (result.Code != 1 || !strings.Contains(result.Stdout+result.Stderr, "limit of "+limit)) {
+	refused := result.Code == 1 && strings.Contains(result.Stdout+result.Stderr, "limit of "+limit)
+	if limit == "" && result.Code != 0 || limit != "" && !refused {
 		t.Errorf("want the limit %q, got %.2000v", limit, result)
 	}
 }
@@ -166,7 +175,8 @@ func sparseFile(t *testing.T) string {
 func TestFileLimits(t *testing.T) {
 	var rules strings.Builder
 	for i := 0; rules.Len() < 16<<20-1<<10; i++ {
-		fmt.Fprintf(&rules, "  - rolearn: %s\n    username: user-%d\n    groups: [developers]\n", roleARN(fmt.Sprint("Role-", i)), i)
+		fmt.Fprintf(&rules, "  - rolearn: %s\n    username: user-%d\n    groups: [developers]\n",
+			roleARN(fmt.Sprint("Role-", i)), i)
 	}
 	list := func(item string, n int) string { return "[" + strings.Repeat(item+",", n) + "]" }
 	nested := func(n int) string { return "x: " + strings.Repeat("[", n) + strings.Repeat("]", n) }
@@ -178,21 +188,24 @@ func TestFileLimits(t *testing.T) {
 	w := serveWatched(t)
 	env := w.aws.Env(t.TempDir())
 	for _, c := range []struct{ name, text, limit string }{
-		{"size at", padded(rules.String(), 16<<20-len(head)), ""},
-		{"size just over", padded("", 16<<20-len(head)+1), "16 MiB"},
-		{"nesting at", nested(63), ""},
-		{"nesting just over", nested(64), "64 levels"},
-		{"nesting far over", nested(4 << 20), "64 levels"},
-		{"nodes just under", "x: " + list("a", 1_999_900), ""},
-		{"nodes far over", "x: " + list("a", 8_000_000), "2 million nodes"},
-		{"aliases just under", "x: &x " + list("a", 999) + "\ny: " + list("*x", 199), ""},
-		{"aliases far over", laughs, "200,000 nodes"},
-		{"nothing special", "", ""}, // so that the server lets go of the large tables
+		{name: "size at", text: padded(rules.String(), 16<<20-len(head))},
+		{name: "size just over", text: padded("", 16<<20-len(head)+1), limit: "16 MiB"},
+		{name: "nesting at", text: nested(63)},
+		{name: "nesting just over", text: nested(64), limit: "64 levels"},
+		{name: "nesting far over", text: nested(4 << 20), limit: "64 levels"},
+		{name: "nodes just under", text: "x: " + list("a", 1_999_900)},
+		{name: "nodes far over", text: "x: " + list("a", 8_000_000), limit: "2 million nodes"},
+		{name: "aliases just under", text: "x: &x " + list("a", 999) + "\ny: " + list("*x", 199)},
+		{name: "aliases far over", text: laughs, limit: "200,000 nodes"},
+		{name: "nothing special"}, // so that the server lets go of the large tables
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			// A running server meets the same text, and goes on with its last good rules.
 			const loaded, failed = "last_load_timestamp_seconds", "failures_total"
-			changes := map[bool]string{true: loaded, false: failed}[c.limit == ""]
+			changes := failed
+			if c.limit == "" {
+				changes = loaded
+			}
 			before := backendMetric(t, w.Server, changes, "MountedFile")
 			time.Sleep(time.Until(time.Unix(int64(backendMetric(t, w.Server, loaded, "MountedFile"))+1, 0)))
 			wantLimit(t, runCapped(t, env, "validate", "-c", mustWrite(t, w.ConfigFile, head+c.text)), c.limit)
@@ -207,7 +220,9 @@ func TestFileLimits(t *testing.T) {
 	huge := sparseFile(t)
 	wantLimit(t, runCapped(t, env, "validate", "-c", huge), "16 MiB")
 	wantLimit(t, runCapped(t, env, "validate", "-f", huge), "16 MiB")
-	wantLimit(t, runCapped(t, env, "validate", "-f", mustWrite(t, huge+".yaml", padded("mapRoles:\n"+rules.String(), 16<<20))), "")
+	wantLimit(t,
+		runCapped(t, env, "validate", "-f", mustWrite(t, huge+".yaml", padded("mapRoles:\n"+rules.String(), 16<<20))),
+		"")
 }
 
 func TestAWSLimits(t *testing.T) {
@@ -215,7 +230,8 @@ func TestAWSLimits(t *testing.T) {
 	env := aws.Env(home, append(aws.User("arn:aws:iam::111122223333:user/dev").Env(), "AWS_REGION=us-east-1")...)
 	var profiles strings.Builder
 	for i := 0; profiles.Len() < 16<<20-1<<10; i++ {
-		fmt.Fprintf(&profiles, "[profile p%d]\nregion = us-east-1\nrole_arn = %s\nsource_profile = default\n", i, roleARN("Ops"))
+		fmt.Fprintf(&profiles, "[profile p%d]\nregion = us-east-1\nrole_arn = %s\nsource_profile = default\n", i,
+			roleARN("Ops"))
 	}
 	largest := mustWrite(t, filepath.Join(home, "largest"), padded(profiles.String(), 16<<20))
 	for _, variable := range []string{"AWS_CONFIG_FILE=", "AWS_SHARED_CREDENTIALS_FILE="} {
@@ -224,19 +240,37 @@ func TestAWSLimits(t *testing.T) {
 	}
 
 	keys := aws.Session(roleARN("Ops"), "session", time.Hour)
-	sso := aws.AddSSOLogin(awstest.SSOLogin{StartURL: "https://example.awsapps.com/start", Region: "us-east-1", Account: keys.Account, PermissionSet: "Ops"})
+	sso := aws.AddSSOLogin(awstest.SSOLogin{
+		StartURL:      "https://example.awsapps.com/start",
+		Region:        "us-east-1",
+		Account:       keys.Account,
+		PermissionSet: "Ops",
+	})
 	_, err := sso.WriteCache(home, "")
 	must(t, err)
 	env = aws.Env(home, "AWS_REGION=us-east-1", "AWS_CONFIG_FILE="+mustWrite(t, filepath.Join(home, "sso"), fmt.Sprintf(
-		"[default]\nsso_start_url = %s\nsso_region = us-east-1\nsso_account_id = %s\nsso_role_name = Ops\n", sso.StartURL, sso.Account)))
+		"[default]\nsso_start_url = %s\nsso_region = us-east-1\nsso_account_id = %s\nsso_role_name = Ops\n",
+		sso.StartURL, sso.Account)))
 	for _, c := range []struct {
 		service, reply string
 		size           int
 		limit          string
 	}{
-		{awstest.STS, "<GetCallerIdentityResponse><GetCallerIdentityResult><Arn>" + keys.ARN + "</Arn></GetCallerIdentityResult></GetCallerIdentityResponse>", 64 << 10, "64 KiB"},
-		{awstest.SSO, fmt.Sprintf(`{"roleCredentials": {"accessKeyId": %q, "secretAccessKey": %q, "sessionToken": %q, "expiration": %d}}`,
-			keys.AccessKeyID, keys.SecretAccessKey, keys.SessionToken, keys.Expires.UnixMilli()), 16 << 20, "16 MiB"},
+		{
+			service: awstest.STS,
+			reply: "<GetCallerIdentityResponse><GetCallerIdentityResult><Arn>" + keys.ARN +
+				"</Arn></GetCallerIdentityResult></GetCallerIdentityResponse>",
+			size:  64 << 10,
+			limit: "64 KiB",
+		},
+		{
+			service: awstest.SSO,
+			reply: fmt.Sprintf(`{"roleCredentials": {"accessKeyId": %q, "secretAccessKey": %q, "sessionToken": %q, `+
+				`"expiration": %d}}`,
+				keys.AccessKeyID, keys.SecretAccessKey, keys.SessionToken, keys.Expires.UnixMilli()),
+			size:  16 << 20,
+			limit: "16 MiB",
+		},
 	} {
 		for size, limit := range map[int]string{c.size: "", c.size + 1: c.limit, 128 << 20: c.limit} {
 			clear := aws.Inject(awstest.Fault{Service: c.service, Body: []byte(padded(c.reply, size))})

@@ -28,7 +28,7 @@ type watched struct {
 	idle footprint
 }
 
-// A footprint is what a server holds on to.
+// A footprint is the resources that a server has in use.
 type footprint struct{ goroutines, files, series, heapKiB int }
 
 // shippedMemory returns the manifests' memory limit in MiB, and their GOMEMLIMIT as NAME=VALUE.
@@ -59,7 +59,12 @@ func serveWatched(t *testing.T) *watched {
 		must(t, w.logIn())
 		// Connections to STS are kept for reuse, and regions keep their series.
 		const spare, regionSeries = 256 + 64, 3 * 128
-		now := awaitFootprint(t, w.Server, footprint{w.idle.goroutines + 2*spare + 10, w.idle.files + spare + 10, w.idle.series + regionSeries, w.idle.heapKiB + 32<<10})
+		now := awaitFootprint(t, w.Server, footprint{
+			goroutines: w.idle.goroutines + 2*spare + 10,
+			files:      w.idle.files + spare + 10,
+			series:     w.idle.series + regionSeries,
+			heapKiB:    w.idle.heapKiB + 32<<10,
+		})
 		t.Logf("before %+v, afterwards %+v", w.idle, now)
 		wantCleanLog(t, w.Server)
 	})
@@ -139,8 +144,8 @@ func (w *watched) burst(t *testing.T, tokens []string) (wait func() map[int]int)
 	}
 }
 
-// measure takes the least heap seen over two collections as what is alive. An
-// idle server collects seldom, so another authenticator's tokens make it.
+// measure takes the smallest heap seen over two garbage collections as the live heap.
+// An idle server seldom collects, so it is sent large tokens that it refuses at once.
 func measure(t *testing.T, s *harness.Server) footprint {
 	t.Helper()
 	f := footprint{heapKiB: math.MaxInt}
@@ -155,7 +160,12 @@ func measure(t *testing.T, s *harness.Server) footprint {
 			collections++
 		}
 		previous = heap
-		f = footprint{int(metrics["go_goroutines"]), int(metrics["process_open_fds"]), len(metrics), min(f.heapKiB, heap)}
+		f = footprint{
+			goroutines: int(metrics["go_goroutines"]),
+			files:      int(metrics["process_open_fds"]),
+			series:     len(metrics),
+			heapKiB:    min(f.heapKiB, heap),
+		}
 	}
 	return f
 }
@@ -163,7 +173,9 @@ func measure(t *testing.T, s *harness.Server) footprint {
 func awaitFootprint(t *testing.T, s *harness.Server, most footprint) (f footprint) {
 	t.Helper()
 	harness.Eventually(t, func() error {
-		if f = measure(t, s); f.goroutines > most.goroutines || f.files > most.files || f.series > most.series || f.heapKiB > most.heapKiB {
+		f = measure(t, s)
+		if f.goroutines > most.goroutines || f.files > most.files || f.series > most.series ||
+			f.heapKiB > most.heapKiB {
 			return fmt.Errorf("the server holds %+v, want at most %+v", f, most)
 		}
 		return nil
@@ -177,7 +189,8 @@ func wantPeakBelow(t *testing.T, s *harness.Server, limit int) {
 	number, _, _ := strings.Cut(rest, "kB")
 	kib, err := strconv.Atoi(strings.TrimSpace(number))
 	must(t, err)
-	if t.Logf("peak RSS %d MiB of %d", kib>>10, limit); kib>>10 >= limit {
+	t.Logf("peak RSS %d MiB of %d", kib>>10, limit)
+	if kib>>10 >= limit {
 		t.Error("the manifests' memory limit would have ended the server")
 	}
 }

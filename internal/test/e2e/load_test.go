@@ -50,16 +50,29 @@ func TestStalledClients(t *testing.T) {
 	}
 	// Four TLS records, with most of a ClientHello that claims 64 KiB.
 	record := "\x16\x03\x01\x3f\x00"
-	hello := record + "\x01\x00\xff\xff" + strings.Repeat("x", 0x3f00-4) + strings.Repeat(record+strings.Repeat("x", 0x3f00), 3)
+	hello := record + "\x01\x00\xff\xff" + strings.Repeat("x", 0x3f00-4) +
+		strings.Repeat(record+strings.Repeat("x", 0x3f00), 3)
 	for _, c := range []struct {
 		name      string
 		handshake bool
 		sent      string
 	}{
-		{"in a large handshake", false, hello},
-		{"after many headers in a second request", true, "GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n" + head + fields.String()},
-		{"before a body that is not wanted", true, "GET /healthz HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n" + fields.String() + "\r\n"},
-		{"in a usual body", true, head + "Content-Length: 20480\r\n\r\n" + strings.Repeat(" ", 20479)},
+		{name: "in a large handshake", sent: hello},
+		{
+			name:      "after many headers in a second request",
+			handshake: true,
+			sent:      "GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n" + head + fields.String(),
+		},
+		{
+			name:      "before a body that is not wanted",
+			handshake: true,
+			sent:      "GET /healthz HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n" + fields.String() + "\r\n",
+		},
+		{
+			name:      "in a usual body",
+			handshake: true,
+			sent:      head + "Content-Length: 20480\r\n\r\n" + strings.Repeat(" ", 20479),
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			w := serveWatched(t)
@@ -89,14 +102,15 @@ func TestStalledClients(t *testing.T) {
 				})
 			})
 			w.newAPIServer(t)
-			if wg.Wait(); held.Load() > 0 {
+			wg.Wait()
+			if held.Load() > 0 {
 				t.Errorf("the server left %d connections open", held.Load())
 			}
 		})
 	}
 }
 
-// Having logged somebody in shields a connection, but must not free it of all limits.
+// Connections that have completed a login are closed last, but the limits on requests still apply to them.
 func TestStalledStreamsAfterALogin(t *testing.T) {
 	w := serveWatched(t)
 	w.keepLoggingIn(t)
@@ -111,10 +125,11 @@ func TestStalledStreamsAfterALogin(t *testing.T) {
 		request, _ := http.NewRequest("POST", w.URL+"/authenticate", struct {
 			io.Reader
 			io.Closer
-		}{io.MultiReader(strings.NewReader(body), rest), rest})
+		}{Reader: io.MultiReader(strings.NewReader(body), rest), Closer: rest})
 		request.Header.Set("X-Padding", padding)
 		if response, err := callers[i%20].Client.Do(request); err == nil {
-			if response.Body.Close(); response.StatusCode != 400 {
+			response.Body.Close()
+			if response.StatusCode != 400 {
 				t.Errorf("a body that never ends gets %s", response.Status)
 			}
 		}
@@ -127,8 +142,9 @@ func TestStalledSTSHost(t *testing.T) {
 	w.keepLoggingIn(t)
 	w.aws.Inject(awstest.Fault{Host: host, Stall: true})
 	wait := w.burst(t, slices.Repeat([]string{w.tokenFor(host)}, 1200))
-	// A host that is new to the server takes a crowd meanwhile.
-	if got := w.burst(t, slices.Repeat([]string{w.tokenFor("sts.eu-west-2.amazonaws.com")}, 200))(); got[200] != 200 {
+	// Meanwhile many logins arrive through a host that the server has not asked before.
+	waitForOthers := w.burst(t, slices.Repeat([]string{w.tokenFor("sts.eu-west-2.amazonaws.com")}, 200))
+	if got := waitForOthers(); got[200] != 200 {
 		t.Errorf("logins through another host get %v", got)
 	}
 	if got := wait(); got[503] != 1200 {
@@ -152,7 +168,8 @@ func TestJunkTokens(t *testing.T) {
 	}
 	callers := []*harness.Server{w.Server, w.newCaller(t)}
 	spread(10000, 200, func(i int) {
-		if review, err := callers[i%2].Review(junk[i%len(junk)]); (err != nil || review.Code != 403) && !t.Failed() {
+		review, err := callers[i%2].Review(junk[i%len(junk)])
+		if (err != nil || review.Code != 403) && !t.Failed() {
 			t.Errorf("junk of kind %d gets %+v, %v", i%len(junk), review, err)
 		}
 	})
@@ -201,9 +218,11 @@ func TestCancelledStreams(t *testing.T) {
 			{WroteRequest: func(httptrace.WroteRequestInfo) { cancel() }},
 			{WroteRequest: func(httptrace.WroteRequestInfo) { time.AfterFunc(50*time.Millisecond, cancel) }},
 		}[i/3%3]
-		request, _ := http.NewRequestWithContext(httptrace.WithClientTrace(ctx, trace), "POST", w.URL+"/authenticate", strings.NewReader(body))
+		request, _ := http.NewRequestWithContext(httptrace.WithClientTrace(ctx, trace), "POST", w.URL+"/authenticate",
+			strings.NewReader(body))
 		if response, err := callers[i%3].Client.Do(request); err == nil {
-			if response.Body.Close(); response.StatusCode == 200 {
+			response.Body.Close()
+			if response.StatusCode == 200 {
 				t.Error("a login that STS never saw is granted")
 			}
 		}

@@ -30,7 +30,9 @@ func execUser(t *testing.T, version string, args ...string) string {
 	binary, err := harness.Binary()
 	must(t, err)
 	list, _ := json.Marshal(append([]string{"token"}, args...))
-	return fmt.Sprintf("{exec: {apiVersion: client.authentication.k8s.io/%s, interactiveMode: Never, command: %q, args: %s}}", version, binary, list)
+	return fmt.Sprintf(
+		"{exec: {apiVersion: client.authentication.k8s.io/%s, interactiveMode: Never, command: %q, args: %s}}",
+		version, binary, list)
 }
 
 func TestKubectlLogin(t *testing.T) {
@@ -66,7 +68,8 @@ subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: developers}]
 	for _, version := range []string{"v1", "v1beta1"} {
 		t.Run("exec "+version, func(t *testing.T) {
 			direct := c.kubeconfig(t, execUser(t, version, "-i", clusterID))
-			developer := c.kubeconfig(t, execUser(t, version, "-i", clusterID, "-r", role.ARN, "-s", "alice@example.com"))
+			developer := c.kubeconfig(t,
+				execUser(t, version, "-i", clusterID, "-r", role.ARN, "-s", "alice@example.com"))
 			elsewhere := c.kubeconfig(t, execUser(t, version, "-i", "another-cluster"))
 			kubectl := func(keys awstest.Keys, kubeconfig, args string) harness.Command {
 				env := aws.Env(home, append(keys.Env(), "AWS_REGION=eu-west-1", "KUBECONFIG="+kubeconfig)...)
@@ -83,7 +86,8 @@ subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: developers}]
 				}
 			}
 			must(t, json.Unmarshal([]byte(mustRun(t, kubectl(alice, developer, "auth whoami -o json"))), &review))
-			if user := review.Status.UserInfo; user.Username != "developer:alice-example.com" ||
+			user := review.Status.UserInfo
+			if user.Username != "developer:alice-example.com" ||
 				user.UID != "aws-iam-authenticator:111122223333:"+role.ID ||
 				!slices.Equal(user.Groups, []string{"developers", "system:authenticated"}) ||
 				!slices.Equal(user.Extra["canonicalArn"], []string{role.ARN}) {
@@ -95,10 +99,13 @@ subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: developers}]
 				command harness.Command
 				want    string
 			}{
-				{kubectl(alice, developer, "get secrets"), `User "developer:alice-example.com" cannot list resource "secrets"`},
-				{kubectl(alice, direct, "get pods"), `User "alice" cannot list resource "pods"`},
-				{kubectl(stranger, direct, "auth whoami"), "Unauthorized"},
-				{kubectl(alice, elsewhere, "auth whoami"), "Unauthorized"},
+				{
+					command: kubectl(alice, developer, "get secrets"),
+					want:    `User "developer:alice-example.com" cannot list resource "secrets"`,
+				},
+				{command: kubectl(alice, direct, "get pods"), want: `User "alice" cannot list resource "pods"`},
+				{command: kubectl(stranger, direct, "auth whoami"), want: "Unauthorized"},
+				{command: kubectl(alice, elsewhere, "auth whoami"), want: "Unauthorized"},
 			} {
 				if result := harness.Run(t, tc.command); result.Code == 0 || !strings.Contains(result.Stderr, tc.want) {
 					t.Errorf("kubectl %s: want %q, got %v", tc.command.Args, tc.want, result)
@@ -118,7 +125,8 @@ from botocore.signers import RequestSigner
 session = boto3.session.Session()
 for region, host in zip(sys.argv[2::2], sys.argv[3::2]):
     sts = session.client("sts", region_name=region)
-    signer = RequestSigner(sts.meta.service_model.service_id, region, "sts", "v4", session.get_credentials(), session.events)
+    signer = RequestSigner(sts.meta.service_model.service_id, region, "sts", "v4",
+                           session.get_credentials(), session.events)
     request = {"method": "GET", "url": f"https://{host}/?Action=GetCallerIdentity&Version=2011-06-15",
                "body": {}, "headers": {"x-k8s-aws-id": sys.argv[1]}, "context": {}}
     url = signer.generate_presigned_url(request, region_name=region, expires_in=60, operation_name="")
@@ -133,9 +141,13 @@ func TestTokensFromOtherTools(t *testing.T) {
 		"alice":         aws.User("arn:aws:iam::111122223333:user/alice"),
 		"developer:bob": aws.Session(roleARN("Developer"), "bob", time.Hour),
 	} {
-		kubeconfig := c.kubeconfig(t, "{exec: {apiVersion: client.authentication.k8s.io/v1beta1, command: aws, args: [--region, eu-west-1, eks, get-token, --cluster-name, "+clusterID+"]}}")
+		kubeconfig := c.kubeconfig(t,
+			"{exec: {apiVersion: client.authentication.k8s.io/v1beta1, command: aws, args: [--region, eu-west-1, "+
+				"eks, get-token, --cluster-name, "+clusterID+"]}}")
 		env := aws.Env(home, append(keys.Env(), "KUBECONFIG="+kubeconfig)...)
-		if got := mustRun(t, harness.Command{Path: "kubectl", Args: []string{"auth", "whoami", "-o", "jsonpath={.status.userInfo.username}"}, Env: env}); got != want {
+		whoami := []string{"auth", "whoami", "-o", "jsonpath={.status.userInfo.username}"}
+		got := mustRun(t, harness.Command{Path: "kubectl", Args: whoami, Env: env})
+		if got != want {
 			t.Errorf("aws eks get-token logs in as %s, want %s", got, want)
 		}
 

@@ -67,10 +67,12 @@ type probe struct {
 func (c *cluster) applyDaemonSet(t *testing.T) (pod podSpec, config string) {
 	c.kubectl(t, "apply", "--validate=strict", "--warnings-as-errors", "-f", daemonSetManifest)
 	t.Cleanup(func() { c.kubectl(t, "delete", "-f", daemonSetManifest) })
-	spec := c.kubectl(t, "get", "daemonset", "-n", "kube-system", "-l", "k8s-app=aws-iam-authenticator", "--field-selector=metadata.name=aws-iam-authenticator",
+	spec := c.kubectl(t, "get", "daemonset", "-n", "kube-system", "-l", "k8s-app=aws-iam-authenticator",
+		"--field-selector=metadata.name=aws-iam-authenticator",
 		"-o", "jsonpath={.items[0].spec.template.spec}")
 	must(t, json.Unmarshal([]byte(spec), &pod))
-	return pod, c.kubectl(t, "get", "configmap/aws-iam-authenticator", "-n", "kube-system", "-o", `jsonpath={.data.config\.yaml}`)
+	return pod, c.kubectl(t, "get", "configmap/aws-iam-authenticator", "-n", "kube-system", "-o",
+		`jsonpath={.data.config\.yaml}`)
 }
 
 // admitStaticPod offers the static pod as a kubelet does, as a mirror pod. The
@@ -78,7 +80,8 @@ func (c *cluster) applyDaemonSet(t *testing.T) (pod podSpec, config string) {
 func (c *cluster) admitStaticPod(t *testing.T) (pod podSpec) {
 	mirror := c.kubectl(t, "patch", "--local", "--type=merge", "-o", "yaml", "-f", staticPodManifest,
 		"-p", `{"metadata": {"annotations": {"kubernetes.io/config.mirror": "0"}}, "spec": {"nodeName": "node"}}`)
-	spec := c.kubectl(t, "create", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-o", "jsonpath={.spec}",
+	spec := c.kubectl(t, "create", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-o",
+		"jsonpath={.spec}",
 		"-f", mustWrite(t, filepath.Join(t.TempDir(), "pod.yaml"), mirror))
 	must(t, json.Unmarshal([]byte(spec), &pod))
 	return pod
@@ -95,13 +98,17 @@ func TestManifests(t *testing.T) {
 	for _, file := range slices.DeleteFunc(files, func(file string) bool { return file == staticPodManifest }) {
 		c.kubectl(t, "apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-f", file)
 	}
-	mustRun(t, c.command("", "validate", "--strict", "--kubeconfig", c.adminKubeconfig, "-c", mustWrite(t, filepath.Join(t.TempDir(), "config.yaml"), config)))
+	mustRun(t,
+		c.command("", "validate", "--strict", "--kubeconfig", c.adminKubeconfig, "-c",
+			mustWrite(t, filepath.Join(t.TempDir(), "config.yaml"), config)))
 
 	if _, ok := daemon.NodeSelector["node-role.kubernetes.io/control-plane"]; !ok {
 		t.Errorf("the DaemonSet selects the nodes %v", daemon.NodeSelector)
 	}
-	if got, want := fmt.Sprint(static.InitContainers, static.Containers), fmt.Sprint(daemon.InitContainers, daemon.Containers); got != want {
-		t.Errorf("the static pod's containers are\n%s\nand the DaemonSet's\n%s", got, want)
+	ofStatic := fmt.Sprint(static.InitContainers, static.Containers)
+	ofDaemon := fmt.Sprint(daemon.InitContainers, daemon.Containers)
+	if ofStatic != ofDaemon {
+		t.Errorf("the static pod's containers are\n%s\nand the DaemonSet's\n%s", ofStatic, ofDaemon)
 	}
 	if slices.ContainsFunc(static.Volumes, func(v volume) bool { return v.HostPath.Path == "" }) {
 		t.Errorf("the static pod has a volume that is not the host's: %+v", static.Volumes)
@@ -117,13 +124,15 @@ func TestManifests(t *testing.T) {
 			t.Errorf("the server can write to %s", m.MountPath)
 		}
 	}
-	if e := server.Env[0]; e.Name != "GOMEMLIMIT" || mebibytes(t, e.Value) >= mebibytes(t, server.Resources.Limits.Memory) {
+	e := server.Env[0]
+	if e.Name != "GOMEMLIMIT" || mebibytes(t, e.Value) >= mebibytes(t, server.Resources.Limits.Memory) {
 		t.Errorf("%v does not keep the server under %s", e, server.Resources.Limits.Memory)
 	}
 
 	// All that the account may do, beyond what any other may.
 	rights := func(account string) (lines []string) {
-		for line := range strings.Lines(c.kubectl(t, "auth", "can-i", "--list", "-n", "kube-system", "--as", "system:serviceaccount:kube-system:"+account)) {
+		user := "system:serviceaccount:kube-system:" + account
+		for line := range strings.Lines(c.kubectl(t, "auth", "can-i", "--list", "-n", "kube-system", "--as", user)) {
 			lines = append(lines, strings.Join(strings.Fields(line), " "))
 		}
 		return lines
@@ -135,8 +144,11 @@ func TestManifests(t *testing.T) {
 		"iamidentitymappings.iamauthenticator.k8s.aws/status [] [] [patch]",
 	}
 	harness.Eventually(t, func() error {
-		got := slices.DeleteFunc(rights(daemon.ServiceAccountName), func(right string) bool { return slices.Contains(common, right) })
-		if slices.Sort(got); !slices.Equal(got, want) {
+		got := slices.DeleteFunc(rights(daemon.ServiceAccountName), func(right string) bool {
+			return slices.Contains(common, right)
+		})
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			return fmt.Errorf("the account's rights are %q", got)
 		}
 		return nil

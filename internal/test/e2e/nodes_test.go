@@ -26,8 +26,15 @@ const nodeConfig = `server:
 func TestNodeLoginWithMoto(t *testing.T) {
 	c, aws, home := sharedCluster(t), awstest.Start(t), t.TempDir()
 	port := fmt.Sprint(reservePort())
-	env := aws.Env(home, append(aws.Session(roleARN("ControlPlane"), "server", time.Hour).Env(), "AWS_ENDPOINT_URL_EC2=http://127.0.0.1:"+port)...)
-	moto, err := harness.Command{Path: "moto_server", Args: []string{"-H", "127.0.0.1", "-p", port}, Env: aws.Env(home)}.Start(filepath.Join(home, "moto.log"))
+	env := aws.Env(home,
+		append(aws.Session(roleARN("ControlPlane"), "server", time.Hour).Env(),
+			"AWS_ENDPOINT_URL_EC2=http://127.0.0.1:"+port)...)
+	moto, err := harness.Command{
+		Path: "moto_server",
+		Args: []string{"-H", "127.0.0.1", "-p", port},
+		Env:  aws.Env(home),
+	}.Start(
+		filepath.Join(home, "moto.log"))
 	must(t, err)
 	t.Cleanup(func() { moto.Stop() })
 	harness.Eventually(t, func() error {
@@ -37,8 +44,10 @@ func TestNodeLoginWithMoto(t *testing.T) {
 		}
 		return conn.Close()
 	})
-	args := "ec2 run-instances --region eu-west-1 --image-id ami-12345678 --output text --query Instances[0].[InstanceId,PrivateDnsName]"
-	id, name, _ := strings.Cut(strings.TrimSpace(mustRun(t, harness.Command{Path: "aws", Args: strings.Fields(args), Env: env, Timeout: 3 * harness.Patience})), "\t")
+	args := "ec2 run-instances --region eu-west-1 --image-id ami-12345678 --output text " +
+		"--query Instances[0].[InstanceId,PrivateDnsName]"
+	out := mustRun(t, harness.Command{Path: "aws", Args: strings.Fields(args), Env: env, Timeout: 3 * harness.Patience})
+	id, name, _ := strings.Cut(strings.TrimSpace(out), "\t")
 
 	s := c.serve(t, harness.ServerOptions{Config: nodeConfig, Env: env})
 	c.wantLogin(t, aws.Session(roleARN("Node"), id, time.Hour), "system:node:"+name)
@@ -77,7 +86,8 @@ func TestCrowdOfNodes(t *testing.T) {
 				if known(i) {
 					code, username = 200, "system:node:"+awstest.NumberedInstance(i).PrivateDNSName
 				}
-				if review, err := s.Review(tokens[i]); err != nil || review.Code != code || review.User.Username != username {
+				review, err := s.Review(tokens[i])
+				if err != nil || review.Code != code || review.User.Username != username {
 					t.Errorf("node %d gets %d %s, %v; want %d %s", i, review.Code, review.Body, err, code, username)
 				}
 			})
@@ -86,13 +96,14 @@ func TestCrowdOfNodes(t *testing.T) {
 	}
 	calls, took := aws.Calls("DescribeInstances"), time.Since(start)
 	t.Logf("%d nodes took %v and %d EC2 calls", nodes, took.Round(time.Millisecond), calls)
-	// A machine that needs over 8 s spreads the crowd out, and then only the rate limit holds.
+	// On a machine that needs over 8 s, fewer logins share a call, and only the rate limit bounds the calls.
 	if limit := max(maxCalls, burst+int(qps*took.Seconds())); calls > limit {
 		t.Errorf("%d EC2 calls, want at most %d", calls, limit)
 	}
 	metrics, err := s.Metrics()
 	must(t, err)
-	if counted := metrics["aws_iam_authenticator_ec2_describe_instances_calls_total"]; counted != float64(calls) {
+	counted := metrics["aws_iam_authenticator_ec2_describe_instances_calls_total"]
+	if counted != float64(calls) {
 		t.Errorf("the metric counts %v calls, and EC2 %d", counted, calls)
 	}
 }

@@ -75,8 +75,15 @@ func TestBrokenConnections(t *testing.T) {
 	link := newRelay(t, c.address)
 	c.installCRD(t)
 	s := c.serve(t, harness.ServerOptions{
-		Args: []string{"--kubeconfig", c.adminKubeconfig, "--master", "https://" + link.Addr().String(), "--backend-mode", "EKSConfigMap,CRD"},
-		Env:  aws.Env(t.TempDir()),
+		Args: []string{
+			"--kubeconfig",
+			c.adminKubeconfig,
+			"--master",
+			"https://" + link.Addr().String(),
+			"--backend-mode",
+			"EKSConfigMap,CRD",
+		},
+		Env: aws.Env(t.TempDir()),
 	})
 	awaitReady(t, s)
 	ops := aws.Session(roleARN("Ops"), "session", time.Hour)
@@ -103,7 +110,8 @@ func TestBrokenConnections(t *testing.T) {
 		c.awaitLogin(t, "then "+deleted, dev, unauthorized)
 	}
 	metrics, err := s.Metrics()
-	if must(t, err); metrics["aws_iam_authenticator_configmap_watch_failures_total"] == 0 {
+	must(t, err)
+	if metrics["aws_iam_authenticator_configmap_watch_failures_total"] == 0 {
 		t.Error("the failures show in no metric")
 	}
 }

@@ -15,7 +15,11 @@ import (
 func TestPromtoolReadsTheMetrics(t *testing.T) {
 	aws := awstest.Start(t)
 	env := aws.Env(t.TempDir())
-	s := harness.Serve(t, harness.ServerOptions{Config: loginConfig, Args: []string{"--cluster-id", clusterID}, Env: env})
+	s := harness.Serve(t, harness.ServerOptions{
+		Config: loginConfig,
+		Args:   []string{"--cluster-id", clusterID},
+		Env:    env,
+	})
 	keys := aws.Session(roleARN("Developer"), "bob", time.Hour)
 	// promtool passes over a family with no samples, so each gets one.
 	for _, fault := range []awstest.Fault{{}, {Throttle: true}, {Drop: true}} {
@@ -39,9 +43,15 @@ func TestPromtoolReadsTheMetrics(t *testing.T) {
 		"aws_iam_authenticator_sts_responses_total" + camelCase,
 		"aws_iam_authenticator_sts_throttling_total" + camelCase,
 	}
-	result := harness.Run(t, harness.Command{Path: "promtool", Args: []string{"check", "metrics"}, Env: env, Stdin: page})
+	result := harness.Run(t, harness.Command{
+		Path:  "promtool",
+		Args:  []string{"check", "metrics"},
+		Env:   env,
+		Stdin: page,
+	})
 	got := strings.Split(strings.TrimSpace(result.Stdout+result.Stderr), "\n")
-	if slices.Sort(got); !slices.Equal(slices.Compact(got), want) {
+	slices.Sort(got)
+	if !slices.Equal(slices.Compact(got), want) {
 		t.Errorf("promtool ends with %v", result)
 	}
 }

@@ -24,9 +24,12 @@ import (
 func buildCommand(dir string, env []string, path string, args ...string) harness.Command {
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return !slices.Contains([]string{"PATH", "HOME", "TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "GOPATH", "GOCACHE", "GOMODCACHE"}, name)
+		return !slices.Contains(
+			[]string{"PATH", "HOME", "TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "GOPATH", "GOCACHE", "GOMODCACHE"},
+			name)
 	})
-	env = slices.Concat(inherited, []string{"GOPROXY=off", "GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1"}, env)
+	env = slices.Concat(inherited, []string{"GOPROXY=off", "GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1"},
+		env)
 	return harness.Command{Path: path, Args: args, Dir: dir, Env: env, Timeout: 15 * time.Minute}
 }
 
@@ -34,7 +37,12 @@ func buildCommand(dir string, env []string, path string, args ...string) harness
 // are now, whether committed or not.
 func copyWorkTree(t *testing.T) string {
 	dir := t.TempDir()
-	list := mustRun(t, harness.Command{Path: "git", Args: strings.Fields("ls-files -z --cached --others --exclude-standard"), Dir: "../../..", Env: os.Environ()})
+	list := mustRun(t, harness.Command{
+		Path: "git",
+		Args: strings.Fields("ls-files -z --cached --others --exclude-standard"),
+		Dir:  "../../..",
+		Env:  os.Environ(),
+	})
 	for name := range strings.SplitSeq(strings.TrimSuffix(list, "\x00"), "\x00") {
 		from, to := filepath.Join("../../..", name), filepath.Join(dir, name)
 		info, err := os.Stat(from)
@@ -60,7 +68,9 @@ func TestRelease(t *testing.T) {
 	release := "make release '" + platforms + "'"
 
 	origin := copyWorkTree(t)
-	commit := strings.TrimSpace(sh(t, origin, "git init -q; git add -A; git -c user.name=test -c user.email=test@example.com commit -qm Release; git tag v1.2.3; git rev-parse HEAD",
+	commit := strings.TrimSpace(sh(t, origin,
+		"git init -q; git add -A; git -c user.name=test -c user.email=test@example.com commit -qm Release; "+
+			"git tag v1.2.3; git rev-parse HEAD",
 		"GIT_COMMITTER_DATE="+date))
 	clone := func(t *testing.T) string {
 		dir := filepath.Join(t.TempDir(), "a clone")
@@ -70,8 +80,9 @@ func TestRelease(t *testing.T) {
 	sh(t, origin, release)
 	dist := filepath.Join(origin, "dist")
 	sums := readText(t, filepath.Join(dist, "SHA256SUMS"))
-	if got, want := sh(t, dist, "sha256sum --check --strict SHA256SUMS", "LC_ALL=C"), native+".tar.gz: OK\n"+prefix+"source.tar.gz: OK\n"+prefix+"windows_amd64.zip: OK\n"; got != want {
-		t.Fatalf("checking the sums prints\n%s", got)
+	checked := sh(t, dist, "sha256sum --check --strict SHA256SUMS", "LC_ALL=C")
+	if checked != native+".tar.gz: OK\n"+prefix+"source.tar.gz: OK\n"+prefix+"windows_amd64.zip: OK\n" {
+		t.Fatalf("checking the sums prints\n%s", checked)
 	}
 	unpack := func(t *testing.T, name string) string {
 		dir := t.TempDir()
@@ -86,16 +97,23 @@ func TestRelease(t *testing.T) {
 	wantWorking := func(t *testing.T, binary string) {
 		aws, home := awstest.Start(t), t.TempDir()
 		var got struct{ Version, Commit, Date string }
-		must(t, json.Unmarshal([]byte(mustRun(t, harness.Command{Path: binary, Args: []string{"version"}, Env: aws.Env(home), Dir: home})), &got))
+		version := mustRun(t, harness.Command{Path: binary, Args: []string{"version"}, Env: aws.Env(home), Dir: home})
+		must(t, json.Unmarshal([]byte(version), &got))
 		if got.Version != "1.2.3" || got.Commit != commit || got.Date != date {
 			t.Errorf("the binary is stamped %+v", got)
 		}
 		role := aws.AddRole(awstest.Role{ARN: roleARN("Developer")})
 		c := sharedCluster(t)
 		c.serve(t, harness.ServerOptions{Path: binary, Config: loginConfig, Env: aws.Env(home)})
-		kubeconfig := c.kubeconfig(t, "{exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: aws-iam-authenticator, args: [token, -s, bob, -i, "+clusterID+", -r, '"+role.ARN+"']}}")
-		env := aws.Env(home, append(aws.User("arn:aws:iam::111122223333:user/alice").Env(), "KUBECONFIG="+kubeconfig, "PATH="+filepath.Dir(binary))...)
-		if user := mustRun(t, harness.Command{Path: "kubectl", Args: strings.Fields("auth whoami -o jsonpath={.status.userInfo.username}"), Env: env, Dir: home}); user != "developer:bob" {
+		kubeconfig := c.kubeconfig(t,
+			"{exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, "+
+				"command: aws-iam-authenticator, args: [token, -s, bob, -i, "+clusterID+", -r, '"+role.ARN+"']}}")
+		env := aws.Env(home,
+			append(aws.User("arn:aws:iam::111122223333:user/alice").Env(), "KUBECONFIG="+kubeconfig,
+				"PATH="+filepath.Dir(binary))...)
+		whoami := strings.Fields("auth whoami -o jsonpath={.status.userInfo.username}")
+		user := mustRun(t, harness.Command{Path: "kubectl", Args: whoami, Env: env, Dir: home})
+		if user != "developer:bob" {
 			t.Errorf("it logs in as %s", user)
 		}
 	}
@@ -123,11 +141,13 @@ func TestRelease(t *testing.T) {
 		must(t, err)
 		for _, name := range []string{"docs/install.md", "deploy/example.yaml"} {
 			zipped, err := fs.ReadFile(inZip, name)
-			if want := readText(t, filepath.Join(origin, name)); err != nil || string(zipped) != want || readText(t, filepath.Join(dir, name)) != want {
+			want := readText(t, filepath.Join(origin, name))
+			if err != nil || string(zipped) != want || readText(t, filepath.Join(dir, name)) != want {
 				t.Errorf("an archive's %s differs from the commit's: %v", name, err)
 			}
 		}
-		if exe, err := fs.ReadFile(inZip, "aws-iam-authenticator.exe"); err != nil || !strings.HasPrefix(string(exe), "MZ") {
+		exe, err := fs.ReadFile(inZip, "aws-iam-authenticator.exe")
+		if err != nil || !strings.HasPrefix(string(exe), "MZ") {
 			t.Errorf("the zip holds no Windows program: %v", err)
 		}
 	})
@@ -137,7 +157,9 @@ func TestRelease(t *testing.T) {
 	t.Run("from the source archive", func(t *testing.T) {
 		dir, modules := unpack(t, prefix+"source"), "GOMODCACHE="+t.TempDir()
 		// An unrelated repository around it must not lend its version.
-		sh(t, filepath.Dir(dir), "git init -q; git -c user.name=test -c user.email=test@example.com commit -qm Other --allow-empty; git tag v9")
+		sh(t, filepath.Dir(dir),
+			"git init -q; git -c user.name=test -c user.email=test@example.com commit -qm Other "+
+				"--allow-empty; git tag v9")
 		sh(t, dir, release, modules)
 		wantSameRelease(t, dir)
 
@@ -165,7 +187,8 @@ func TestRelease(t *testing.T) {
 			"image ENGINE=":                 "none of docker, podman and buildah",
 			"image ENGINE=true CA_BUNDLE=.": "no CA roots",
 		} {
-			if result := harness.Run(t, buildCommand(origin, nil, "make", strings.Fields(args)...)); result.Code == 0 || !strings.Contains(result.Stderr, want) {
+			result := harness.Run(t, buildCommand(origin, nil, "make", strings.Fields(args)...))
+			if result.Code == 0 || !strings.Contains(result.Stderr, want) {
 				t.Errorf("make %s: want %q, got %v", args, want, result)
 			}
 		}

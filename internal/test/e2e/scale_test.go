@@ -25,7 +25,8 @@ func TestLargeSourcesAndTwoServers(t *testing.T) {
 		wg.Go(func() {
 			for i := first; i < objects; i += writers {
 				name := fmt.Sprintf("object-%04d", i)
-				if _, err := c.request(adminToken, "POST", mappingsURL, mappingManifest(name, "Team-"+name, name)); err != nil {
+				manifest := mappingManifest(name, "Team-"+name, name)
+				if _, err := c.request(adminToken, "POST", mappingsURL, manifest); err != nil {
 					t.Error(err)
 					return
 				}
@@ -41,28 +42,33 @@ func TestLargeSourcesAndTwoServers(t *testing.T) {
 	c.apply(t, awsAuthManifest(mapRoles.String()))
 
 	options := harness.ServerOptions{
-		Args: []string{"--cluster-id", clusterID, "--kubeconfig", c.adminKubeconfig, "--backend-mode", "EKSConfigMap,CRD"},
-		Env:  aws.Env(t.TempDir()),
+		Args: []string{
+			"--cluster-id", clusterID, "--kubeconfig", c.adminKubeconfig, "--backend-mode", "EKSConfigMap,CRD",
+		},
+		Env: aws.Env(t.TempDir()),
 	}
 	start := time.Now()
 	servers := []*harness.Server{c.serve(t, options), harness.Serve(t, options)}
 	for _, s := range servers {
 		awaitReady(t, s)
-		if got := [2]float64{backendMetric(t, s, "rules", "EKSConfigMap"), backendMetric(t, s, "rules", "CRD")}; got != [2]float64{float64(rules), objects} {
+		got := [2]float64{backendMetric(t, s, "rules", "EKSConfigMap"), backendMetric(t, s, "rules", "CRD")}
+		if got != [2]float64{float64(rules), objects} {
 			t.Errorf("loaded %v rules, want %d and %d", got, rules, objects)
 		}
 	}
-	t.Logf("two servers loaded %d rules in %d bytes, and %d objects, in %v", rules, mapRoles.Len(), objects, time.Since(start).Round(time.Millisecond))
+	t.Logf("two servers loaded %d rules in %d bytes, and %d objects, in %v",
+		rules, mapRoles.Len(), objects, time.Since(start).Round(time.Millisecond))
 	last := aws.Session(roleARN(fmt.Sprint("Rule-", rules-1)), "session", time.Hour)
 	c.wantLogin(t, last, fmt.Sprint("rule-", rules-1))
 	c.wantLogin(t, aws.Session(roleARN("Team-object-1999"), "session", time.Hour), "object-1999")
 
-	// Both servers write each status at most once, and then fall silent.
+	// Both servers write each status at most once, and then send no more patches.
 	patches := -1
 	must(t, harness.Poll(5*harness.Patience, func() error {
 		before := patches
 		time.Sleep(2 * time.Second)
-		if patches = statusPatches(t, c); patches < objects || patches != before {
+		patches = statusPatches(t, c)
+		if patches < objects || patches != before {
 			return fmt.Errorf("%d status patches so far", patches)
 		}
 		return nil
@@ -100,7 +106,8 @@ func statusPatches(t *testing.T, c *cluster) (total int) {
 	metrics, err := c.request(adminToken, "GET", "/metrics", "")
 	must(t, err)
 	for line := range strings.Lines(metrics) {
-		if strings.HasPrefix(line, "apiserver_request_total{") && strings.Contains(line, `resource="iamidentitymappings"`) && strings.Contains(line, `subresource="status"`) {
+		if strings.HasPrefix(line, "apiserver_request_total{") &&
+			strings.Contains(line, `resource="iamidentitymappings"`) && strings.Contains(line, `subresource="status"`) {
 			n, err := strconv.Atoi(strings.Fields(line)[1])
 			must(t, err)
 			total += n

@@ -26,7 +26,7 @@ type expectation struct {
 }
 
 // TestSoak runs for $SOAK, such as 5m, and for two rounds at least. In each round
-// every backend hands its place from one role to the next, twice, and the API server
+// every backend replaces one mapped role with the next, twice, and the API server
 // restarts. Meanwhile logins go through a sound STS host and a faulty one.
 func TestSoak(t *testing.T) {
 	length, err := time.ParseDuration(cmp.Or(os.Getenv("SOAK"), "20s"))
@@ -43,13 +43,17 @@ func TestSoak(t *testing.T) {
 		return roleRule(backend, backend) + roleRule(name(backend, generation), name(backend, generation))
 	}
 	config := func(generation int) string {
-		return configWithRoles(rules("MountedFile", generation)+roleRule("Recreated", "recreated")+"  userid: AROAOFTHEOLDROLE\n") + "  dynamicfilepath: " + dynamicFile + "\n"
+		return configWithRoles(
+			rules("MountedFile", generation)+roleRule("Recreated", "recreated")+"  userid: AROAOFTHEOLDROLE\n") +
+			"  dynamicfilepath: " + dynamicFile + "\n"
 	}
 	limit, setting := shippedMemory(t)
 	s := c.serve(t, harness.ServerOptions{
 		Config: config(0),
-		Args:   []string{"--kubeconfig", c.adminKubeconfig, "--backend-mode", "MountedFile,EKSConfigMap,CRD,DynamicFile"},
-		Env:    aws.Env(dir, setting),
+		Args: []string{
+			"--kubeconfig", c.adminKubeconfig, "--backend-mode", "MountedFile,EKSConfigMap,CRD,DynamicFile",
+		},
+		Env: aws.Env(dir, setting),
 	})
 
 	loginAs := func(role string) awstest.Login {
@@ -63,14 +67,17 @@ func TestSoak(t *testing.T) {
 	handOver := func() {
 		// Until the change shows, both the old role and the new may get in.
 		publish := func(settled bool) {
-			all := []expectation{{login: foreign}, {login: revoked}, {login: loginAs("Recreated")}, {login: loginAs("Unmapped")}}
+			all := []expectation{
+				{login: foreign}, {login: revoked}, {login: loginAs("Recreated")}, {login: loginAs("Unmapped")},
+			}
 			for _, b := range backends {
 				gone, old, current := name(b, generation-2), name(b, generation-1), name(b, generation)
-				all = append(all, expectation{loginAs(b), b, true}, expectation{login: loginAs(gone)}, expectation{loginAs(current), current, false})
+				all = append(all, expectation{login: loginAs(b), username: b, certain: true},
+					expectation{login: loginAs(gone)}, expectation{login: loginAs(current), username: current})
 				if settled {
 					all = append(all, expectation{login: loginAs(old)})
 				} else {
-					all = append(all, expectation{loginAs(old), old, false})
+					all = append(all, expectation{login: loginAs(old), username: old})
 				}
 			}
 			expected.Store(&all)
@@ -102,8 +109,17 @@ func TestSoak(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		var wg sync.WaitGroup
 		wg.Go(func() {
-			faults := []awstest.Fault{{Stall: true}, {Drop: true}, {Throttle: true}, {Status: 503}, {Body: []byte("<html>")},
-				{Redirect: "https://" + faultyHost + "/"}, {Skew: time.Hour}, {Latency: 20 * time.Millisecond}, {Drop: true, Times: 1}}
+			faults := []awstest.Fault{
+				{Stall: true},
+				{Drop: true},
+				{Throttle: true},
+				{Status: 503},
+				{Body: []byte("<html>")},
+				{Redirect: "https://" + faultyHost + "/"},
+				{Skew: time.Hour},
+				{Latency: 20 * time.Millisecond},
+				{Drop: true, Times: 1},
+			}
 			for i := 0; ctx.Err() == nil; i++ {
 				fault := faults[i%len(faults)]
 				fault.Host = faultyHost
@@ -122,9 +138,12 @@ func TestSoak(t *testing.T) {
 						e.login.Host, e.certain = faultyHost, false
 					}
 					review, err := s.Review(e.login.Token())
-					switch isGrant := review.Code == 200 || review.Authenticated; {
-					case err != nil, isGrant && (e.username == "" || review.User.Username != e.username), !isGrant && e.certain:
-						t.Errorf("%s gets %d %s %v, want the username %q", e.login.Keys.ARN, review.Code, review.Body, err, e.username)
+					isGrant := review.Code == 200 || review.Authenticated
+					wrongGrant := isGrant && (e.username == "" || review.User.Username != e.username)
+					switch {
+					case err != nil, wrongGrant, !isGrant && e.certain:
+						t.Errorf("%s gets %d %s %v, want the username %q",
+							e.login.Keys.ARN, review.Code, review.Body, err, e.username)
 					case isGrant:
 						granted.Add(1)
 					default:
@@ -154,8 +173,14 @@ func TestSoak(t *testing.T) {
 		}
 	}
 	// The slack is for idle connections to STS, and for faults that the first round missed.
-	last := awaitFootprint(t, s, footprint{first.goroutines + 40, first.files + 20, first.series + 10, first.heapKiB + 2<<10})
-	t.Logf("in %v: %d restarts, %d changes to each backend, %d logins granted and %d refused; held %+v after the first round and %+v after the last",
+	last := awaitFootprint(t, s, footprint{
+		goroutines: first.goroutines + 40,
+		files:      first.files + 20,
+		series:     first.series + 10,
+		heapKiB:    first.heapKiB + 2<<10,
+	})
+	t.Logf("in %v: %d restarts, %d changes to each backend, %d logins granted and %d refused; held %+v after the "+
+		"first round and %+v after the last",
 		time.Since(start).Round(time.Second), rounds, generation, granted.Load(), refused.Load(), first, last)
 	wantPeakBelow(t, s, limit)
 	wantCleanLog(t, s)

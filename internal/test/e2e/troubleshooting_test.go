@@ -21,18 +21,25 @@ func TestTroubleshooting(t *testing.T) {
 	c, aws, home := newCluster(t), awstest.Start(t), t.TempDir()
 	c.start(t)
 	options := harness.ServerOptions{
-		Config: "clusterID: " + clusterID + "\n" + nodeConfig + "  - {rolearn: '" + roleARN("Developer") + "', username: dev}\n",
-		Env:    aws.Env(home, aws.Session(roleARN("ControlPlane"), "server", time.Hour).Env()...),
+		Config: "clusterID: " + clusterID + "\n" + nodeConfig + "  - {rolearn: '" + roleARN("Developer") +
+			"', username: dev}\n",
+		Env: aws.Env(home, aws.Session(roleARN("ControlPlane"), "server", time.Hour).Env()...),
 	}
 	s := c.serve(t, options)
 	dev := aws.Session(roleARN("Developer"), "alice", time.Hour)
 
 	run := func(keys awstest.Keys, stdin, line string) string {
-		result := harness.Run(t, harness.Command{Args: strings.Fields(line), Stdin: stdin, Env: aws.Env(home, append(keys.Env(), "AWS_REGION=eu-west-1")...)})
+		result := harness.Run(t, harness.Command{
+			Args:  strings.Fields(line),
+			Stdin: stdin,
+			Env:   aws.Env(home, append(keys.Env(), "AWS_REGION=eu-west-1")...),
+		})
 		return result.Stdout + result.Stderr
 	}
 	kubectl := func(keys awstest.Keys, line string, tokenArgs ...string) string {
-		env := aws.Env(home, append(keys.Env(), "AWS_REGION=eu-west-1", "KUBECONFIG="+c.kubeconfig(t, execUser(t, "v1", tokenArgs...)))...)
+		env := aws.Env(home,
+			append(keys.Env(), "AWS_REGION=eu-west-1",
+				"KUBECONFIG="+c.kubeconfig(t, execUser(t, "v1", tokenArgs...)))...)
 		return harness.Run(t, harness.Command{Path: "kubectl", Args: strings.Fields(line), Env: env}).Stderr
 	}
 	// says checks that the output holds words that the page quotes.
@@ -54,9 +61,12 @@ func TestTroubleshooting(t *testing.T) {
 	says(explainCaller(stranger), "ARN is not mapped")
 	says(strings.ToLower(explainCaller(stranger)), "near miss")
 	says(run(dev, run(dev, "", "token -i other --token-only"), explain+"--token -"), "wrong cluster ID?")
-	says(run(dev, run(dev, "", "token -i "+clusterID+" --token-only --region cn-north-1"), explain+"--token -"), "is not STS in the partition")
-	says(run(dev, awstest.Login{Keys: dev, ClusterID: clusterID, Time: time.Now().Add(-time.Hour)}.Token(), explain+"--token -"), "a clock is off")
-	says(run(dev, freshToken(aws.Session(roleARN("Developer"), "old", -time.Minute)), explain+"--token -"), "credentials that signed the token have expired")
+	says(run(dev, run(dev, "", "token -i "+clusterID+" --token-only --region cn-north-1"), explain+"--token -"),
+		"is not STS in the partition")
+	late := awstest.Login{Keys: dev, ClusterID: clusterID, Time: time.Now().Add(-time.Hour)}
+	says(run(dev, late.Token(), explain+"--token -"), "a clock is off")
+	says(run(dev, freshToken(aws.Session(roleARN("Developer"), "old", -time.Minute)), explain+"--token -"),
+		"credentials that signed the token have expired")
 	mend := aws.Inject(awstest.Fault{Service: awstest.STS, Drop: true})
 	c.wantLogin(t, dev, unauthorized)
 	says(s.Log(), "STS is unavailable")
@@ -73,7 +83,8 @@ func TestTroubleshooting(t *testing.T) {
 	says(kubectl(dev, "get secrets", "-i", clusterID), "Forbidden")
 
 	// A node does not join
-	says(explainCaller(aws.Session(roleARN("Node"), "kubelet", time.Hour)), "needs a session name that is an instance ID")
+	says(explainCaller(aws.Session(roleARN("Node"), "kubelet", time.Hour)),
+		"needs a session name that is an instance ID")
 	c.wantLogin(t, aws.Session(roleARN("Node"), awstest.NumberedInstance(1).ID, time.Hour), unauthorized)
 	says(s.Log(), "no such instance")
 	aws.Inject(awstest.Fault{Service: awstest.EC2, Status: 403, Code: "UnauthorizedOperation"})
@@ -84,7 +95,8 @@ func TestTroubleshooting(t *testing.T) {
 	mustWrite(t, s.ConfigFile, options.Config+" typo")
 	must(t, s.WaitLog("not in force"))
 	says(s.Log(), "the edit is not in force")
-	if out := run(dev, "", "validate -c "+s.ConfigFile); !strings.Contains(out, s.ConfigFile+":9: error") {
+	out := run(dev, "", "validate -c "+s.ConfigFile)
+	if !strings.Contains(out, s.ConfigFile+":9: error") {
 		t.Errorf("validate does not name the line:\n%s", out)
 	}
 
@@ -98,7 +110,9 @@ func TestTroubleshooting(t *testing.T) {
 	s = c.serve(t, options)
 	c.wantLogin(t, dev, unauthorized)
 	says(c.apiserver.Log(), "x509: certificate signed by unknown authority")
-	config := mustWrite(t, filepath.Join(home, "config.yaml"), "clusterID: c\nserver.generateKubeconfig: "+c.webhookKubeconfig+"\nserver.port: "+s.URL[strings.LastIndexByte(s.URL, ':')+1:])
+	config := mustWrite(t, filepath.Join(home, "config.yaml"),
+		"clusterID: c\nserver.generateKubeconfig: "+c.webhookKubeconfig+"\nserver.port: "+
+			s.URL[strings.LastIndexByte(s.URL, ':')+1:])
 	says(run(dev, "", "init -c "+config+" --state-dir "+s.StateDir), "the webhook kubeconfig has changed")
 	c.stop()
 	c.start(t)
