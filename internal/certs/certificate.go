@@ -1,58 +1,89 @@
 // Package certs keeps what kube-apiserver needs to trust the webhook: a
 // certificate, its key, and a kubeconfig that pins the certificate.
+//
+// The certificate and key, together a pair, live in the state directory:
+//
+//	cert.pem, key.pem    the pair in use
+//	.new-pair/           the first pair, until both its files are in place
+//	next-pair/cert.pem   the certificate of a rotation that is prepared but not finished
+//	next-pair/key.pem    its key, which the server's user may be unable to read until then
+//	previous-cert.pem    the certificate that the last rotation replaced
+//
+// That directory belongs to the server's user, yet root works in it too. So all
+// that changes it goes through the type directory, which that user cannot steer.
 package certs
 
 import (
-	"bytes"
 	"cmp"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"net"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/text"
 )
 
 // The names in a state directory.
 const (
 	CertFile = "cert.pem"
 	KeyFile  = "key.pem"
+	// NextCertFile is there, whole and readable by all, from the time that a rotation
+	// is prepared until finishing it renames the file to CertFile.
+	NextCertFile = nextDir + "/" + CertFile
+	// PreviousCertFile is there once a rotation has been finished.
+	PreviousCertFile = "previous-cert.pem"
 
-	// Two files cannot appear at once, but a directory can. A new pair appears
-	// here first, and whoever finds it copies it into place. So a run that was
-	// killed halfway is finished by the next, and runs that race agree.
-	stagingDir = ".new-pair"
+	stagingDir  = ".new-pair"
+	nextDir     = "next-pair"
+	nextKeyFile = nextDir + "/" + KeyFile
 )
 
-// Certificate returns the pair in dir, after making one for hostname and address
-// if dir has neither half. It never replaces a file.
-func Certificate(dir, hostname, address string, log *slog.Logger) (tls.Certificate, error) {
-	certPath, keyPath := filepath.Join(dir, CertFile), filepath.Join(dir, KeyFile)
-	message := "loaded existing keypair"
-	if missing(certPath) && missing(keyPath) {
-		if err := stage(dir, hostname, address); err != nil {
-			return tls.Certificate{}, fmt.Errorf("making a certificate in %s: %w", dir, withOwner(err))
-		}
-		message = "generated a new private key and certificate"
-	}
-	if err := install(dir); err != nil {
-		return tls.Certificate{}, fmt.Errorf("saving the new certificate: %w", withOwner(err))
-	}
+const remedy = "restore the pair from a backup, or delete what is left of it to get a new one, " +
+	"and then restart kube-apiserver with the new kubeconfig"
 
-	const remedy = "restore the pair from a backup, or delete what is left of it to get a new one, and then restart kube-apiserver with the new kubeconfig"
+// Certificate returns the pair in dir, after making one for hostname and address
+// if dir has neither half. It never discards a pair. The two files may be links,
+// as they are in a mounted Secret.
+func Certificate(dir, hostname, address string, log *slog.Logger) (tls.Certificate, error) {
+	made, makeErr := completePairIn(dir, hostname, address)
+	pair, err := loadPair(dir, followingLinks(dir))
+	if err != nil {
+		return tls.Certificate{}, cmp.Or(makeErr, err)
+	}
+	// A pair that loads is enough, even in a directory that we cannot change.
+	logPair(log, dir, hostname, pair.Leaf, made)
+	return pair, nil
+}
+
+func completePairIn(dir, hostname, address string) (made bool, err error) {
+	state, err := makeDirectory(dir)
+	if err != nil {
+		return false, fmt.Errorf("opening the state directory: %w", withOwner(err))
+	}
+	defer state.close()
+	return state.completePair(hostname, address)
+}
+
+// A readFunc returns the contents of a file, by its name in the state directory.
+type readFunc func(name string) ([]byte, error)
+
+// followingLinks reads as any program does. It is for a run that gives nothing
+// of what it reads to another user.
+func followingLinks(dir string) readFunc {
+	return func(name string) ([]byte, error) {
+		return safefile.Read(filepath.Join(dir, name))
+	}
+}
+
+// loadPair returns the pair in use, or says what is wrong with it.
+func loadPair(dir string, read readFunc) (tls.Certificate, error) {
+	certPath, keyPath := filepath.Join(dir, CertFile), filepath.Join(dir, KeyFile)
 	if missing(certPath) != missing(keyPath) {
 		gone := certPath
 		if missing(keyPath) {
@@ -60,28 +91,65 @@ func Certificate(dir, hostname, address string, log *slog.Logger) (tls.Certifica
 		}
 		return tls.Certificate{}, fmt.Errorf("%s is missing, but the other half of the pair is there; %s", gone, remedy)
 	}
-	certPEM, keyPEM, err := readPair(dir)
-	if err != nil {
+	certPEM, certErr := read(CertFile)
+	keyPEM, keyErr := read(KeyFile)
+	if err := cmp.Or(certErr, keyErr); err != nil {
 		return tls.Certificate{}, fmt.Errorf("reading the certificate and key: %w", withOwner(err))
 	}
-	const bom = "\uFEFF"
-	cert, err := tls.X509KeyPair(bytes.TrimPrefix(certPEM, []byte(bom)), bytes.TrimPrefix(keyPEM, []byte(bom)))
+	pair, err := parsePair(certPEM, keyPEM)
 	if err == nil {
-		cert.Leaf, err = x509.ParseCertificate(cert.Certificate[0]) // GODEBUG can leave it unset
+		return pair, nil
 	}
+	pair, halfMoved := halfMovedPair(read)
+	if halfMoved {
+		return pair, nil
+	}
+	return tls.Certificate{}, fmt.Errorf("%s and %s are damaged or not a pair (%v); %s", certPath, keyPath, err, remedy)
+}
+
+// readPair parses two files as a pair.
+func readPair(read readFunc, certName, keyName string) (tls.Certificate, error) {
+	certPEM, certErr := read(certName)
+	keyPEM, keyErr := read(keyName)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return parsePair(certPEM, keyPEM)
+}
+
+// parsePair returns a pair whose Leaf is set.
+func parsePair(certPEM, keyPEM []byte) (tls.Certificate, error) {
+	certPEM, certErr := text.Decode(certPEM)
+	keyPEM, keyErr := text.Decode(keyPEM)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	pair, err := tls.X509KeyPair(certPEM, keyPEM)
 	if err != nil {
-		return tls.Certificate{}, fmt.Errorf("%s and %s are damaged or not a pair (%v); %s", certPath, keyPath, err, remedy)
+		return tls.Certificate{}, err
 	}
-	log.Info(message, "certPath", certPath, "keyPath", keyPath)
-	if err := cert.Leaf.VerifyHostname(hostname); err != nil {
-		log.Warn("the certificate does not cover the hostname, so kube-apiserver will refuse it; change the hostname, or delete the pair to get a new one",
+	pair.Leaf, err = x509.ParseCertificate(pair.Certificate[0]) // GODEBUG can leave it unset
+	return pair, err
+}
+
+// logPair says where the pair is, and warns if kube-apiserver will refuse it.
+func logPair(log *slog.Logger, dir, hostname string, cert *x509.Certificate, made bool) {
+	certPath := filepath.Join(dir, CertFile)
+	message := "loaded existing keypair"
+	if made {
+		message = "generated a new private key and certificate"
+	}
+	log.Info(message, "certPath", certPath, "keyPath", filepath.Join(dir, KeyFile))
+	if err := cert.VerifyHostname(hostname); err != nil {
+		log.Warn("the certificate does not cover the hostname, so kube-apiserver will refuse it; "+
+			"change the hostname, or delete the pair to get a new one",
 			"certPath", certPath, "hostname", hostname, "error", err)
 	}
-	if now := time.Now(); now.After(cert.Leaf.NotAfter) || now.Before(cert.Leaf.NotBefore) {
-		log.Warn("the certificate has expired or is not valid yet, so kube-apiserver will refuse it; check the clock, or delete the pair to get a new one",
-			"certPath", certPath, "notBefore", cert.Leaf.NotBefore, "notAfter", cert.Leaf.NotAfter)
+	if now := time.Now(); now.After(cert.NotAfter) || now.Before(cert.NotBefore) {
+		log.Warn("the certificate has expired or is not valid yet, so kube-apiserver will refuse it; "+
+			"check the clock, or delete the pair to get a new one",
+			"certPath", certPath, "notBefore", cert.NotBefore, "notAfter", cert.NotAfter)
 	}
-	return cert, nil
 }
 
 // missing is false for a file that cannot be reached, and for a dangling link:
@@ -89,119 +157,4 @@ func Certificate(dir, hostname, address string, log *slog.Logger) (tls.Certifica
 func missing(path string) bool {
 	_, err := os.Lstat(path)
 	return errors.Is(err, fs.ErrNotExist)
-}
-
-func readPair(dir string) (certPEM, keyPEM []byte, err error) {
-	certPEM, certErr := safefile.Read(filepath.Join(dir, CertFile))
-	keyPEM, keyErr := safefile.Read(filepath.Join(dir, KeyFile))
-	return certPEM, keyPEM, cmp.Or(certErr, keyErr)
-}
-
-// stage puts a new pair in the staging directory, unless one is there already.
-func stage(dir, hostname, address string) error {
-	certPEM, keyPEM, err := generate(hostname, address)
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	temp, err := os.MkdirTemp(dir, stagingDir+".tmp")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(temp)
-	if err := writeMissing(temp, certPEM, keyPEM); err != nil {
-		return err
-	}
-	staging := filepath.Join(dir, stagingDir)
-	err = os.Rename(temp, staging)
-	if err == nil {
-		return nil
-	}
-	// Another run was first, and may even have finished since.
-	if _, _, readErr := readPair(staging); readErr == nil || !missing(filepath.Join(dir, CertFile)) {
-		return nil
-	}
-	return fmt.Errorf("%w; delete %s and try again", err, staging)
-}
-
-// install copies a staged pair into place, unless a part of another is there.
-func install(dir string) error {
-	staging := filepath.Join(dir, stagingDir)
-	newCert, newKey, err := readPair(staging)
-	if err == nil {
-		fits := func(name string, staged []byte) bool {
-			old, err := safefile.Read(filepath.Join(dir, name)) // one look, since another run may be writing it
-			return errors.Is(err, fs.ErrNotExist) || bytes.Equal(old, staged)
-		}
-		if fits(CertFile, newCert) && fits(KeyFile, newKey) {
-			if err := writeMissing(dir, newCert, newKey); err != nil {
-				return err
-			}
-		}
-	}
-	if !missing(filepath.Join(dir, CertFile)) && !missing(filepath.Join(dir, KeyFile)) {
-		_ = os.RemoveAll(staging) // it does no harm where it cannot be removed
-	}
-	return nil
-}
-
-func writeMissing(dir string, certPEM, keyPEM []byte) error {
-	if path := filepath.Join(dir, KeyFile); missing(path) {
-		if err := safefile.Write(path, keyPEM, 0o600); err != nil {
-			return err
-		}
-	}
-	if path := filepath.Join(dir, CertFile); missing(path) {
-		return safefile.Write(path, certPEM, 0o644)
-	}
-	return nil
-}
-
-func generate(hostname, address string) (certPEM, keyPEM []byte, err error) {
-	template := &x509.Certificate{
-		Subject:               pkix.Name{CommonName: "aws-iam-authenticator"},
-		NotBefore:             time.Now().Add(-time.Hour), // kube-apiserver's clock may be behind
-		NotAfter:              time.Now().AddDate(100, 0, 0),
-		KeyUsage:              x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
-		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		BasicConstraintsValid: true,
-		IsCA:                  true,
-	}
-	names := []string{hostname, address}
-	if address == "" || net.ParseIP(address).IsUnspecified() {
-		names = append(names, "127.0.0.1", "::1") // where a server on all addresses is called
-	}
-	for _, name := range slices.Compact(names) {
-		if ip := net.ParseIP(name); ip != nil {
-			template.IPAddresses = append(template.IPAddresses, ip)
-		} else if name != "" {
-			template.DNSNames = append(template.DNSNames, name)
-		}
-	}
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, nil, err
-	}
-	certDER, certErr := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	keyDER, keyErr := x509.MarshalPKCS8PrivateKey(key)
-	return encodePEM("CERTIFICATE", certDER), encodePEM("PRIVATE KEY", keyDER), cmp.Or(certErr, keyErr)
-}
-
-func encodePEM(kind string, der []byte) []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})
-}
-
-// Host returns an IP address without brackets, or a host name, and refuses
-// anything else before it can spoil a certificate that is never replaced.
-func Host(s string) (string, error) {
-	s = strings.TrimSpace(s)
-	if bare := strings.Trim(s, "[]"); net.ParseIP(bare) != nil {
-		return bare, nil
-	}
-	if strings.Trim(strings.ToLower(s), "abcdefghijklmnopqrstuvwxyz0123456789.-_") != "" {
-		return "", fmt.Errorf("%q is not a host name or an IP address; leave out any scheme and port", s)
-	}
-	return s, nil
 }

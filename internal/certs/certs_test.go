@@ -34,6 +34,15 @@ func certificate(t *testing.T, dir string) tls.Certificate {
 	return cert
 }
 
+// stageIn leaves a staged pair in dir, as a killed run does.
+func stageIn(t *testing.T, dir string) {
+	t.Helper()
+	state, err := openDirectory(dir)
+	must(t, err)
+	defer state.close()
+	must(t, state.stage(stagingDir, []string{"localhost"}))
+}
+
 // contents describes all that is in dir.
 func contents(dir string) (text string) {
 	entries, _ := os.ReadDir(dir)
@@ -46,7 +55,10 @@ func contents(dir string) (text string) {
 
 func TestNewPair(t *testing.T) {
 	for _, c := range [][]string{ // hostname, address, and more that is covered
-		{"localhost", "127.0.0.1"}, {"10.0.0.1", "fd00::1"}, {"auth.example.com", "node-1"}, {"localhost", "0.0.0.0", "127.0.0.1", "::1"},
+		{"localhost", "127.0.0.1"},
+		{"10.0.0.1", "fd00::1"},
+		{"auth.example.com", "node-1"},
+		{"localhost", "0.0.0.0", "127.0.0.1", "::1"},
 	} {
 		dir := filepath.Join(t.TempDir(), "a", "b")
 		cert, err := Certificate(dir, c[0], c[1], quiet)
@@ -54,14 +66,16 @@ func TestNewPair(t *testing.T) {
 		roots := x509.NewCertPool()
 		roots.AddCert(cert.Leaf)
 		for _, name := range c {
-			_, err := cert.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: name, CurrentTime: time.Now().AddDate(99, 0, 0)})
+			later := time.Now().AddDate(99, 0, 0)
+			_, err := cert.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: name, CurrentTime: later})
 			must(t, err)
 		}
 		if key, ok := cert.PrivateKey.(*ecdsa.PrivateKey); !ok || key.Params().Name != "P-256" || !cert.Leaf.IsCA {
 			t.Errorf("the key is a %T, and IsCA is %v", cert.PrivateKey, cert.Leaf.IsCA)
 		}
 		for name, mode := range map[string]fs.FileMode{CertFile: 0o644, KeyFile: 0o600} {
-			if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Mode() != mode && runtime.GOOS != "windows" {
+			info, err := os.Stat(filepath.Join(dir, name))
+			if err != nil || info.Mode() != mode && runtime.GOOS != "windows" {
 				t.Errorf("%s: %v, %v", name, info, err)
 			}
 		}
@@ -72,7 +86,7 @@ func TestNewPair(t *testing.T) {
 }
 
 func TestPairIsNeverReplaced(t *testing.T) {
-	otherCert, otherKey, err := generate("localhost", "")
+	otherCert, otherKey, err := generate([]string{"localhost"})
 	must(t, err)
 	for name, c := range map[string]struct {
 		file string
@@ -92,13 +106,15 @@ func TestPairIsNeverReplaced(t *testing.T) {
 			if c.data != nil {
 				must(t, os.WriteFile(filepath.Join(dir, c.file), c.data, 0o600))
 			}
-			must(t, stage(dir, "localhost", "")) // a leftover must not fill the gap
+			stageIn(t, dir) // a leftover must not fill the gap
 			_, _ = Certificate(dir, "localhost", "", quiet)
 			before := contents(dir)
-			if _, err := Certificate(dir, "localhost", "", quiet); err == nil || !strings.Contains(err.Error(), c.want) {
+			_, err := Certificate(dir, "localhost", "", quiet)
+			if err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %v, want %q", err, c.want)
 			}
-			if data, _ := os.ReadFile(filepath.Join(dir, c.file)); !bytes.Equal(data, c.data) || contents(dir) != before {
+			data, _ := os.ReadFile(filepath.Join(dir, c.file))
+			if !bytes.Equal(data, c.data) || contents(dir) != before {
 				t.Error("the directory has changed")
 			}
 		})
@@ -110,7 +126,8 @@ func TestPairSavedOnWindows(t *testing.T) {
 	want := certificate(t, dir)
 	for _, name := range []string{CertFile, KeyFile} {
 		data, _ := os.ReadFile(filepath.Join(dir, name))
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte("\uFEFF"+strings.ReplaceAll(strings.TrimSpace(string(data)), "\n", "\r\n")), 0o600))
+		saved := "\uFEFF" + strings.ReplaceAll(strings.TrimSpace(string(data)), "\n", "\r\n")
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte(saved), 0o600))
 	}
 	if !certificate(t, dir).Leaf.Equal(want.Leaf) {
 		t.Error("got another certificate")
@@ -122,14 +139,15 @@ func TestKilledRunIsFinished(t *testing.T) {
 		dir := t.TempDir()
 		staging := filepath.Join(dir, stagingDir)
 		must(t, os.Mkdir(staging+".tmp1", 0o700)) // of a run that was killed even earlier
-		must(t, stage(dir, "localhost", ""))
-		staged, _, err := readPair(staging)
+		stageIn(t, dir)
+		staged, err := os.ReadFile(filepath.Join(staging, CertFile))
 		must(t, err)
 		for _, name := range installed {
 			data, _ := os.ReadFile(filepath.Join(staging, name))
 			must(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
 		}
-		if got := encodePEM("CERTIFICATE", certificate(t, dir).Leaf.Raw); !bytes.Equal(got, staged) || !missing(staging) {
+		got := encodePEM("CERTIFICATE", certificate(t, dir).Leaf.Raw)
+		if !bytes.Equal(got, staged) || !missing(staging) {
 			t.Errorf("with %v in place, the staged pair was not taken over", installed)
 		}
 	}
@@ -159,7 +177,8 @@ func TestUnfitCertificateWarns(t *testing.T) {
 		dir := t.TempDir()
 		warnings := func(hostname string) string {
 			var out bytes.Buffer
-			_, err := Certificate(dir, hostname, "", slog.New(slog.NewTextHandler(&out, &slog.HandlerOptions{Level: slog.LevelWarn})))
+			log := slog.New(slog.NewTextHandler(&out, &slog.HandlerOptions{Level: slog.LevelWarn}))
+			_, err := Certificate(dir, hostname, "", log)
 			must(t, err)
 			return out.String()
 		}
@@ -179,7 +198,8 @@ func TestUnfitCertificateWarns(t *testing.T) {
 func TestKubeconfigIsWrittenOnlyToChangeIt(t *testing.T) {
 	cert, path := certificate(t, t.TempDir()), filepath.Join(t.TempDir(), "new", "webhook.yaml")
 	write := func(port int, cert tls.Certificate) string {
-		must(t, WriteKubeconfig(path, "::1", port, cert, quiet))
+		webhook := Webhook{StateDir: t.TempDir(), Kubeconfig: path, Hostname: "::1", Port: port, Log: quiet}
+		must(t, webhook.WriteKubeconfig(cert))
 		data, _ := os.ReadFile(path)
 		return string(data)
 	}
@@ -211,7 +231,8 @@ func TestPermissionErrorNamesBothUsers(t *testing.T) {
 	}
 	dir := t.TempDir()
 	err := withOwner(&fs.PathError{Op: "mkdir", Path: filepath.Join(dir, "a", "b"), Err: fs.ErrPermission})
-	if want := fmt.Sprintf("runs as uid %d, and %s belongs to uid %[1]d", os.Geteuid(), dir); !strings.Contains(err.Error(), want) {
+	want := fmt.Sprintf("runs as uid %d, and %s belongs to uid %[1]d", os.Geteuid(), dir)
+	if !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want %q", err, want)
 	}
 }

@@ -12,9 +12,18 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
 )
+
+// A Webhook says where a server keeps its files, and how kube-apiserver calls it.
+type Webhook struct {
+	StateDir   string
+	Kubeconfig string // the path of the file that kube-apiserver reads
+	Hostname   string
+	Address    string
+	Port       int
+	Log        *slog.Logger
+}
 
 const kubeconfigFormat = `# For kube-apiserver's --authentication-token-webhook-config-file.
 apiVersion: v1
@@ -34,37 +43,68 @@ contexts:
       user: apiserver
 `
 
-// WriteKubeconfig makes the file at path point kube-apiserver at the webhook.
-// One that does so already is left alone, whoever wrote it.
-func WriteKubeconfig(path, hostname string, port int, cert tls.Certificate, log *slog.Logger) error {
-	authority := base64.StdEncoding.EncodeToString(encodePEM("CERTIFICATE", cert.Certificate[0]))
-	url := "https://" + net.JoinHostPort(hostname, strconv.Itoa(port)) + "/authenticate"
-	text := fmt.Appendf(nil, kubeconfigFormat, authority, yaml.Quote(url))
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return os.WriteFile(path, text, 0o644) // such as /dev/null, which root could replace
+// WriteKubeconfig makes the kubeconfig point kube-apiserver at the webhook, and
+// trust pair and that of a prepared rotation. A file that does so already is
+// left alone, whoever wrote it.
+func (w Webhook) WriteKubeconfig(pair tls.Certificate) error {
+	authority := w.authority(pair, followingLinks(w.StateDir))
+	if info, err := os.Stat(w.Kubeconfig); err == nil && !info.Mode().IsRegular() {
+		// Such as /dev/null, which root could replace.
+		return os.WriteFile(w.Kubeconfig, w.kubeconfigText(authority), 0o644)
 	}
-	old, readErr := safefile.Read(path)
-	if pointsAt(old, authority, url) {
+	return w.updateKubeconfig(linkedFile(w.Kubeconfig), authority)
+}
+
+func (w Webhook) updateKubeconfig(file kubeconfigFile, authority string) error {
+	old, readErr := file.read()
+	if url, trusted := parseKubeconfig(old); url == w.url() && trusted == authority {
 		return nil
 	}
-	log.Info("writing webhook kubeconfig file", "kubeconfigPath", path)
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target // a link stays a link
-	}
-	err := os.MkdirAll(filepath.Dir(path), 0o755)
-	if err == nil {
-		err = safefile.Write(path, text, 0o644)
-	}
+	w.Log.Info("writing webhook kubeconfig file", "kubeconfigPath", w.Kubeconfig)
+	err := file.write(w.kubeconfigText(authority))
 	if err != nil {
 		return fmt.Errorf("writing the webhook kubeconfig: %w", withOwner(err))
 	}
 	if readErr == nil {
-		log.Warn("the webhook kubeconfig has changed; restart kube-apiserver, which reads it only once", "kubeconfigPath", path)
+		w.Log.Warn("the webhook kubeconfig has changed; restart kube-apiserver, which reads it only once",
+			"kubeconfigPath", w.Kubeconfig)
 	}
 	return nil
 }
 
-func pointsAt(kubeconfig []byte, authority, url string) bool {
+func (w Webhook) url() string {
+	return "https://" + net.JoinHostPort(w.Hostname, strconv.Itoa(w.Port)) + "/authenticate"
+}
+
+func (w Webhook) kubeconfigText(authority string) []byte {
+	return fmt.Appendf(nil, kubeconfigFormat, authority, yaml.Quote(w.url()))
+}
+
+// authority returns the certificate-authority-data that the kubeconfig should
+// have. Every writer asks here, so that no restart undoes a prepared rotation.
+func (w Webhook) authority(current tls.Certificate, read readFunc) string {
+	next, err := readNextCertificate(read)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		w.Log.Warn("the prepared rotation cannot be read, so the webhook kubeconfig will not trust it; "+
+			"delete it, and prepare again", "path", filepath.Join(w.StateDir, nextDir), "error", err)
+	}
+	if err != nil || next.Equal(current.Leaf) {
+		return encodeAuthority(current.Certificate[0])
+	}
+	return encodeAuthority(current.Certificate[0], next.Raw)
+}
+
+func encodeAuthority(certificates ...[]byte) string {
+	var bundle []byte
+	for _, der := range certificates {
+		bundle = append(bundle, encodePEM("CERTIFICATE", der)...)
+	}
+	return base64.StdEncoding.EncodeToString(bundle)
+}
+
+// parseKubeconfig returns what a kubeconfig calls and trusts. Both are empty
+// unless it has just one cluster, which its current context names.
+func parseKubeconfig(data []byte) (url, authority string) {
 	var k struct {
 		Current  string `yaml:"current-context"`
 		Contexts []struct {
@@ -79,34 +119,13 @@ func pointsAt(kubeconfig []byte, authority, url string) bool {
 			}
 		}
 	}
-	return yaml.Unmarshal(kubeconfig, &k) == nil && len(k.Contexts) == 1 && len(k.Clusters) == 1 &&
-		k.Current == k.Contexts[0].Name && k.Contexts[0].Context.Cluster == k.Clusters[0].Name &&
-		k.Clusters[0].Cluster.Server == url && k.Clusters[0].Cluster.Authority == authority
-}
-
-// withOwner adds to a permission error who we are and who owns what is in the
-// way, since a container's uid seldom matches a host directory's.
-func withOwner(err error) error {
-	cause, ok := errors.AsType[*fs.PathError](err)
-	if !ok || !errors.Is(err, fs.ErrPermission) {
-		return err
+	err := yaml.Unmarshal(data, &k)
+	if err != nil || len(k.Contexts) != 1 || len(k.Clusters) != 1 {
+		return "", ""
 	}
-	path := cause.Path
-	if cause.Op == "write" {
-		path = filepath.Dir(path) // files are written by renaming
+	context, cluster := k.Contexts[0], k.Clusters[0]
+	if k.Current != context.Name || context.Context.Cluster != cluster.Name {
+		return "", ""
 	}
-	info, statErr := os.Stat(path)
-	for statErr != nil && path != filepath.Dir(path) {
-		path = filepath.Dir(path)
-		info, statErr = os.Stat(path)
-	}
-	if statErr != nil {
-		return err
-	}
-	uid, known := owner(info)
-	if !known {
-		return err
-	}
-	return fmt.Errorf("%w; this process runs as uid %d, and %s belongs to uid %d with mode %#o; change its owner, or run as that user",
-		err, os.Geteuid(), path, uid, info.Mode().Perm())
+	return cluster.Cluster.Server, cluster.Cluster.Authority
 }

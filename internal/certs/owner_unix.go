@@ -7,6 +7,7 @@ import (
 	"syscall"
 )
 
-func owner(info fs.FileInfo) (uid uint32, known bool) {
-	return info.Sys().(*syscall.Stat_t).Uid, true
+func inodeOf(info fs.FileInfo) (_ inode, known bool) {
+	stat := info.Sys().(*syscall.Stat_t)
+	return inode{uid: int(stat.Uid), gid: int(stat.Gid), links: uint64(stat.Nlink)}, true
 }

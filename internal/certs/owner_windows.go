@@ -2,4 +2,4 @@ package certs
 
 import "io/fs"
 
-func owner(fs.FileInfo) (uid uint32, known bool) { return 0, false }
+func inodeOf(fs.FileInfo) (_ inode, known bool) { return inode{}, false }

@@ -2,7 +2,10 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"path/filepath"
+	"strconv"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/certs"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/config"
@@ -10,53 +13,131 @@ import (
 
 var initCommand = command{
 	name:    "init",
-	summary: "Make the certificate, key and webhook kubeconfig ahead of time",
-	example: "init -i my-cluster\ninit -i my-cluster --state-dir ./state --generate-kubeconfig ./webhook.yaml",
+	summary: "Make the certificate, key and webhook kubeconfig ahead of time, or rotate them",
+	example: "init -i my-cluster\n" +
+		"init -i my-cluster --state-dir ./state --generate-kubeconfig ./webhook.yaml\n" +
+		"init -i my-cluster --state-dir /var/aws-iam-authenticator --rotate=prepare",
 	setup: func(a *app, f *flags) action {
 		s := &a.config.Server
 		f.String(&s.Hostname, "hostname", "", "the `NAME` by which kube-apiserver calls the server")
 		f.String(&s.Address, "address", "", "the `IP` that the server listens on")
-		f.String(&s.StateDir, "state-dir", "", "the `DIR` for the certificate and key; without this flag or the next, all goes to the current directory")
+		f.String(&s.StateDir, "state-dir", "",
+			"the `DIR` for the certificate and key; without this flag or the next, all goes to the current directory")
 		f.String(&s.GenerateKubeconfig, "generate-kubeconfig", "", "the `FILE` for the webhook kubeconfig")
-		var owner string
-		f.String(&owner, "owner", "", "as root, give the state directory, certificate and key to the user with this `UID`")
+		var owner, step string
+		f.String(&owner, "owner", "",
+			"as root, give the state directory, certificate and key to the user with this `UID`")
+		f.String(&step, "rotate", "",
+			"take this `STEP` to replace the certificate: prepare, or once kube-apiserver has restarted, finish")
 		return func(context.Context) error {
-			inPlace := a.config.Gates.On(config.ConfiguredInitDirectories) || f.Given("state-dir") || f.Given("generate-kubeconfig")
-			if f.Given("owner") {
-				return a.initStateFor(owner, inPlace)
+			request := initRequest{
+				inPlace: a.config.Gates.On(config.ConfiguredInitDirectories) ||
+					f.Given("state-dir") || f.Given("generate-kubeconfig"),
+				step: step,
 			}
-			return a.initState(inPlace)
+			if f.Given("rotate") && step != "prepare" && step != "finish" {
+				return fmt.Errorf("--rotate %q is not a step; write prepare or finish", step)
+			}
+			if f.Given("owner") {
+				uid, err := strconv.ParseUint(owner, 10, 31)
+				if err != nil {
+					return fmt.Errorf("--owner %q is not a user ID; write a number such as 65532", owner)
+				}
+				request.owner = new(int(uid))
+			}
+			return a.runInit(request)
 		}
 	},
 }
 
-// initState writes to the configured places, or else to the current directory.
-func (a *app) initState(inPlace bool) error {
-	if err := a.checkWebhookSettings(1); err != nil {
-		return err
+// An initRequest is what init's own flags ask for.
+type initRequest struct {
+	inPlace bool   // work in the configured places, not in the current directory
+	step    string // of a rotation; empty for none
+	owner   *int   // the server's uid; nil leaves the owners as they are
+}
+
+func (a *app) runInit(request initRequest) error {
+	if request.owner != nil && !request.inPlace {
+		return errors.New("--owner would give away the current directory; add --state-dir")
 	}
-	s := &a.config.Server
-	dir, kubeconfig := ".", program+".kubeconfig"
-	if inPlace {
-		dir, kubeconfig = s.StateDir, s.GenerateKubeconfig
-	}
-	cert, err := certs.Certificate(dir, s.Hostname, s.Address, a.log)
+	err := a.checkWebhookSettings(1)
 	if err != nil {
 		return err
 	}
-	if err := certs.WriteKubeconfig(kubeconfig, s.Hostname, s.Port, cert, a.log); err != nil {
+	webhook := a.webhookFiles(a.config.Server.Port)
+	if !request.inPlace {
+		webhook.StateDir = "."
+		webhook.Kubeconfig = program + ".kubeconfig"
+	}
+
+	switch request.step {
+	case "prepare":
+		err = webhook.PrepareRotation()
+	case "finish":
+		err = webhook.FinishRotation()
+	}
+	if err != nil {
 		return err
 	}
-	if !inPlace {
-		const where = " on each control plane node"
-		a.log.Info("copy " + certs.CertFile + " to " + filepath.Join(s.StateDir, certs.CertFile) + where)
-		a.log.Info("copy " + certs.KeyFile + " to " + filepath.Join(s.StateDir, certs.KeyFile) + where)
-		a.log.Info("copy " + kubeconfig + " to " + s.GenerateKubeconfig + where)
+	switch {
+	case request.owner != nil:
+		// The image has no chown, so the manifests' init container comes here.
+		err = webhook.InitFor(*request.owner)
+	case request.step == "":
+		err = a.initState(webhook)
 	}
-	a.adviseAPIServer()
+	if err != nil {
+		return err
+	}
+	a.adviseAfterInit(request, webhook)
 	return nil
 }
 
+// webhookFiles describes the configured server, as it listens on port.
+func (a *app) webhookFiles(port int) certs.Webhook {
+	s := &a.config.Server
+	return certs.Webhook{
+		StateDir:   s.StateDir,
+		Kubeconfig: s.GenerateKubeconfig,
+		Hostname:   s.Hostname,
+		Address:    s.Address,
+		Port:       port,
+		Log:        a.log,
+	}
+}
+
+func (a *app) initState(webhook certs.Webhook) error {
+	pair, err := certs.Certificate(webhook.StateDir, webhook.Hostname, webhook.Address, a.log)
+	if err != nil {
+		return err
+	}
+	return webhook.WriteKubeconfig(pair)
+}
+
+// adviseAfterInit tells the operator what to do next.
+func (a *app) adviseAfterInit(request initRequest, webhook certs.Webhook) {
+	if !request.inPlace {
+		const where = " on each control plane node"
+		s := &a.config.Server
+		a.log.Info("copy " + certs.CertFile + " to " + filepath.Join(s.StateDir, certs.CertFile) + where)
+		a.log.Info("copy " + certs.KeyFile + " to " + filepath.Join(s.StateDir, certs.KeyFile) + where)
+		a.log.Info("copy " + webhook.Kubeconfig + " to " + s.GenerateKubeconfig + where)
+	}
+	switch request.step {
+	case "prepare":
+		a.log.Info("the webhook kubeconfig trusts the current certificate and the next; " +
+			"restart kube-apiserver, and only then run init --rotate=finish")
+	case "finish":
+		a.log.Info("the new pair is in place, where a running server picks it up, " +
+			"and the webhook kubeconfig trusts it alone")
+		a.log.Warn("the old key stays trusted until kube-apiserver restarts once more")
+	default:
+		a.adviseAPIServer()
+	}
+}
+
 func (a *app) adviseAPIServer() {
-	a.log.Info("start kube-apiserver with --authentication-token-webhook-config-file=" + a.config.Server.GenerateKubeconfig)
+	a.log.Info("start kube-apiserver with --authentication-token-webhook-config-file=" +
+		a.config.Server.GenerateKubeconfig)
 }

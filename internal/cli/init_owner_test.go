@@ -20,7 +20,9 @@ func TestInitOwner(t *testing.T) {
 		}
 	}
 	initIn := func(t *testing.T, dir string, args ...string) harness.Result {
-		return run(t, "", append([]string{"init", "-i", "c", "--state-dir", dir + "/state/", "--generate-kubeconfig", dir + "/webhook.yaml"}, args...)...)
+		common := []string{"init", "-i", "c", "--state-dir", dir + "/state/"}
+		common = append(common, "--generate-kubeconfig", dir+"/webhook.yaml")
+		return run(t, "", append(common, args...)...)
 	}
 	ownerOf := func(t *testing.T, path string) int {
 		info, err := os.Stat(path)
@@ -40,7 +42,10 @@ func TestInitOwner(t *testing.T) {
 			return
 		}
 		expect(t, initIn(t, dir, flag), 0)
-		for name, want := range map[string]int{"state": other, "state/cert.pem": other, "state/key.pem": other, "state/notes": self, "webhook.yaml": self, ".": self} {
+		for name, want := range map[string]int{
+			"state": other, "state/cert.pem": other, "state/key.pem": other,
+			"state/notes": self, "webhook.yaml": self, ".": self,
+		} {
 			if got := ownerOf(t, filepath.Join(dir, name)); got != want {
 				t.Errorf("%s belongs to %d, want %d", name, got, want)
 			}

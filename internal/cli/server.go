@@ -97,7 +97,8 @@ func (a *app) serve(ctx context.Context) error {
 		return err
 	}
 	if !s.KubeconfigPregenerated {
-		if err := certs.WriteKubeconfig(s.GenerateKubeconfig, s.Hostname, secure.Addr().(*net.TCPAddr).Port, cert, a.log); err != nil {
+		err := a.webhookFiles(secure.Addr().(*net.TCPAddr).Port).WriteKubeconfig(cert)
+		if err != nil {
 			return fmt.Errorf("%w; if kube-apiserver has its kubeconfig already, add --kubeconfig-pregenerated", err)
 		}
 	}

@@ -1,0 +1,110 @@
+//go:build unix
+
+package certs
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+const (
+	serverUser  = 65532
+	earlierUser = 10000
+)
+
+func needRoot(t *testing.T) {
+	if os.Chown(t.TempDir(), serverUser, -1) != nil {
+		t.Skip("giving files away takes root")
+	}
+}
+
+func ownerOf(t *testing.T, path string) int {
+	t.Helper()
+	info, err := os.Stat(path)
+	must(t, err)
+	inode, _ := inodeOf(info)
+	return inode.uid
+}
+
+func TestStagedLinksAreNotFollowed(t *testing.T) {
+	eachFile := func(link func(target, name string) error) func(private, staging string) {
+		return func(private, staging string) {
+			must(t, os.Mkdir(staging, 0o755))
+			for _, name := range []string{CertFile, KeyFile} {
+				must(t, link(filepath.Join(private, name), filepath.Join(staging, name)))
+			}
+		}
+	}
+	for name, plant := range map[string]func(private, staging string){
+		"symbolic links":   eachFile(os.Symlink),
+		"hard links":       eachFile(os.Link),
+		"linked directory": func(private, staging string) { must(t, os.Symlink(private, staging)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			private := t.TempDir()
+			certificate(t, private)
+			before := contents(private)
+			w := Webhook{StateDir: t.TempDir(), Kubeconfig: t.TempDir() + "/webhook", Hostname: "localhost", Log: quiet}
+			plant(private, filepath.Join(w.StateDir, stagingDir))
+
+			expectError(t, w.InitFor(os.Geteuid()), "delete "+filepath.Join(w.StateDir, stagingDir))
+			if !missing(filepath.Join(w.StateDir, KeyFile)) || contents(private) != before {
+				t.Error("the private pair was copied or changed")
+			}
+		})
+	}
+}
+
+func TestLinkedNextPairIsNotFollowed(t *testing.T) {
+	w, private := newWebhook(t), t.TempDir()
+	current := start(t, w)
+	certificate(t, private)
+	must(t, os.Symlink(private, filepath.Join(w.StateDir, nextDir)))
+	expectError(t, w.PrepareRotation(), "reading the next pair")
+	expectError(t, w.FinishRotation(), "reading the next pair")
+	must(t, w.InitFor(os.Geteuid()))
+	expectTrusted(t, w, current)
+}
+
+func TestWhoseKeyIsTaken(t *testing.T) {
+	needRoot(t)
+	for name, c := range map[string]struct {
+		directoryOwner int
+		directoryMode  os.FileMode
+		taken          bool
+	}{
+		"the directory's owner's":             {directoryOwner: earlierUser, directoryMode: 0o755, taken: true},
+		"anyone's, where only root writes":    {directoryOwner: 0, directoryMode: 0o755, taken: true},
+		"no other's, where all write":         {directoryOwner: 0, directoryMode: 0o777},
+		"no other's, where the server writes": {directoryOwner: serverUser, directoryMode: 0o755},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWebhook(t)
+			key := filepath.Join(w.StateDir, KeyFile)
+			must(t, os.Chown(key, earlierUser, -1))
+			must(t, os.Chown(w.StateDir, c.directoryOwner, -1))
+			must(t, os.Chmod(w.StateDir, c.directoryMode))
+			err := w.InitFor(serverUser)
+			if (err == nil) != c.taken || (ownerOf(t, key) == serverUser) != c.taken {
+				t.Errorf("got %v, and the key belongs to %d", err, ownerOf(t, key))
+			}
+		})
+	}
+}
+
+func TestRotatedPairStaysTheServers(t *testing.T) {
+	needRoot(t)
+	w := newWebhook(t)
+	must(t, w.InitFor(serverUser))
+	current := start(t, w)
+	next := prepare(t, w)
+	must(t, w.InitFor(serverUser)) // the pod restarts
+	expectTrusted(t, w, current, next)
+	must(t, w.FinishRotation())
+	for _, name := range []string{CertFile, KeyFile} {
+		if got := ownerOf(t, filepath.Join(w.StateDir, name)); got != serverUser {
+			t.Errorf("%s belongs to %d", name, got)
+		}
+	}
+}
