@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -19,15 +18,8 @@ import (
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/buildinfo"
 )
 
-const (
-	// callTimeout bounds every request but a watch.
-	callTimeout = 30 * time.Second
-	// maxReply bounds one object, page or event. A full ConfigMap holds
-	// 1 MiB, which JSON escapes can make six times as long.
-	maxReply = 16 << 20
-	// maxErrorReply bounds the body of a refusal, which may reach a log.
-	maxErrorReply = 16 << 10
-)
+// callTimeout bounds every request but a watch.
+const callTimeout = 30 * time.Second
 
 // Config says where the API server is and how to log in to it. The zero value
 // uses the service account of the pod that the program runs in.
@@ -51,9 +43,13 @@ type Config struct {
 }
 
 // A Client calls one API server. It is safe for concurrent use.
+//
+// Before each request it reads its kubeconfig again, and the CA, token and
+// certificate that this or the pod's service account names. What cannot be read
+// stays as it was. The client keeps to the context that it started with for as
+// long as that exists, and with DefaultKubeconfig also to the server's URL.
 type Client struct {
-	server string // with no final slash
-	login  *login
+	login *login
 }
 
 // New reads the files that cfg names. It uses no network and runs no plugin.
@@ -65,31 +61,15 @@ func New(cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	if cfg.Master != "" {
-		s.server = cfg.Master
-	}
-	if !strings.Contains(s.server, "://") {
-		s.server = "http://" + s.server // as kubectl reads it
-	}
-	u, err := url.Parse(s.server)
-	if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Host == "" || u.User != nil || strings.ContainsAny(s.server, "?#") {
-		// The text is withheld, since it may hold a password.
-		return nil, errors.New("the API server's URL must look like https://HOST[:PORT][/PATH], with no user or query")
-	}
-	s.server = strings.TrimRight(u.String(), "/")
-	if u.Scheme == "http" {
-		cfg.Logger.Warn("the API server's URL is not https, so no credentials are sent and replies are not authenticated", "server", s.server)
-		s.user = user{}
-	}
 	login, err := newLogin(s, cfg)
 	if err != nil {
 		return nil, err
 	}
-	return &Client{server: s.server, login: login}, nil
+	return &Client{login: login}, nil
 }
 
-// Server returns the API server's URL.
-func (c *Client) Server() string { return c.server }
+// Server returns the API server's URL, as of the last request.
+func (c *Client) Server() string { return c.login.route.Load().cluster.Server }
 
 // A Resource is a collection of objects, or one object in it.
 type Resource struct {
@@ -142,61 +122,72 @@ func (c *Client) PatchStatus(ctx context.Context, r Resource, patch []byte) (Obj
 	return c.callNamed(ctx, http.MethodPatch, r, "/status", patch)
 }
 
-func (c *Client) callNamed(ctx context.Context, method string, r Resource, subresource string, body []byte) (Object, error) {
+func (c *Client) callNamed(ctx context.Context, method string, r Resource, suffix string, body []byte) (Object, error) {
 	if r.Name == "" || r.Name == "." || r.Name == ".." || strings.Contains(r.Name, "/") {
 		return Object{}, fmt.Errorf("%q cannot be the name of an object in %s", r.Name, r.Path)
 	}
-	return c.callObject(ctx, method, r.Path+"/"+url.PathEscape(r.Name)+subresource, body)
+	return c.callObject(ctx, method, r.Path+"/"+url.PathEscape(r.Name)+suffix, body)
 }
 
 func (c *Client) callObject(ctx context.Context, method, path string, body []byte) (Object, error) {
 	var reply apiObject
-	if err := c.call(ctx, method, path, body, &reply); err != nil {
-		return Object{}, fmt.Errorf("%s %s%s: %w", method, c.server, path, err)
+	err := c.call(ctx, method, path, body, &reply)
+	if err != nil {
+		return Object{}, fmt.Errorf("%s %s%s: %w", method, c.Server(), path, err)
 	}
 	return Object(reply), nil
 }
 
-// call sends one request and decodes the whole reply.
+// call sends one request and decodes the whole reply, as json.Unmarshal does.
 func (c *Client) call(ctx context.Context, method, target string, body []byte, reply any) error {
-	return c.send(ctx, callTimeout, method, target, body, func(resp *http.Response) error {
+	r := request{method: method, target: target, body: body, timeout: callTimeout}
+	return c.send(ctx, r, func(resp *http.Response) error {
 		data, err := io.ReadAll(&boundedReader{r: resp.Body})
 		if err != nil {
 			return err
 		}
-		if err := json.Unmarshal(data, reply); err != nil {
+		err = json.Unmarshal(data, reply)
+		if err != nil {
 			return fmt.Errorf("the reply is not from a Kubernetes API server: %w", err)
 		}
 		return nil
 	})
 }
 
+type request struct {
+	method  string
+	target  string // the path and query
+	body    []byte
+	timeout time.Duration // for the whole reply
+}
+
 // send makes one request and, if it succeeds, passes the response to read.
 // It calls the transport directly, so no redirect is ever followed.
-func (c *Client) send(ctx context.Context, limit time.Duration, method, target string, body []byte, read func(*http.Response) error) error {
+func (c *Client) send(ctx context.Context, r request, read func(*http.Response) error) error {
 	// This comes before the time limit, since a plugin may wait for a person.
-	token, transport, err := c.login.current(ctx)
+	route, err := c.login.current(ctx)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the API server did not finish its reply within %v", limit))
+	tooSlow := fmt.Errorf("the API server did not finish its reply within %v", r.timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, r.timeout, tooSlow)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, method, c.server+target, bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, r.method, route.cluster.Server+r.target, bytes.NewReader(r.body))
 	if err != nil {
 		return err
 	}
 	req.Header.Set("Accept", "application/json")
 	req.Header.Set("User-Agent", buildinfo.UserAgent())
-	if token != "" {
+	if token := route.credentials.Token; token != "" {
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
-	switch method {
+	switch r.method {
 	case http.MethodPost:
 		req.Header.Set("Content-Type", "application/json")
 	case http.MethodPatch:
 		req.Header.Set("Content-Type", "application/merge-patch+json")
 	}
-	resp, err := transport.RoundTrip(req)
+	resp, err := route.transport.RoundTrip(req)
 	if err == nil {
 		defer resp.Body.Close()
 		if resp.StatusCode == http.StatusUnauthorized {
@@ -211,71 +202,5 @@ func (c *Client) send(ctx context.Context, limit time.Duration, method, target s
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return err
-}
-
-// refusal explains a failed reply. Only the message of a Status object is
-// kept: other bodies come from proxies, and may quote the request's headers.
-func refusal(code int, body []byte) *StatusError {
-	var status struct {
-		Kind, Message string
-		Code          int
-		Details       struct{ Name string }
-	}
-	e := &StatusError{Code: code, Message: http.StatusText(code)}
-	if json.Unmarshal(body, &status) == nil && status.Kind == "Status" {
-		e.Message = strings.Join(strings.Fields(status.Message), " ")
-		if code == http.StatusOK { // an error inside a watch
-			e.Code = status.Code
-		}
-	}
-	switch {
-	case e.Code == http.StatusNotFound && status.Details.Name == "":
-		e.Message = "the resource is not installed on this API server; if it is a custom resource, apply its CustomResourceDefinition"
-	case e.Code == http.StatusUnauthorized:
-		e.Message = "the API server did not accept the credentials; check that they are current and meant for this cluster"
-	case e.Code/100 == 3:
-		e.Message = "the reply is a redirect, which is not followed; check the API server's URL"
-	}
-	return e
-}
-
-var errTooLarge = errors.New("the reply is over the limit of 16 MiB")
-
-// boundedReader fails once more than maxReply bytes have been read.
-type boundedReader struct {
-	r    io.Reader
-	read int
-}
-
-func (b *boundedReader) Read(p []byte) (int, error) {
-	n, err := b.r.Read(p)
-	if b.read += n; b.read > maxReply {
-		return 0, errTooLarge
-	}
-	return n, err
-}
-
-// apiObject decodes an Object from what the API server sends.
-type apiObject Object
-
-func (o *apiObject) UnmarshalJSON(data []byte) error {
-	var fields, metadata map[string]json.RawMessage
-	if err := json.Unmarshal(data, &fields); err != nil {
-		return err
-	}
-	if json.Unmarshal(fields["metadata"], &metadata) != nil || metadata == nil {
-		return errors.New("an object has no metadata")
-	}
-	delete(metadata, "annotations")
-	delete(metadata, "managedFields")
-	fields["metadata"], _ = json.Marshal(metadata) // valid JSON always encodes
-	var known struct {
-		Name, ResourceVersion string
-		CreationTimestamp     time.Time
-	}
-	err := json.Unmarshal(fields["metadata"], &known)
-	*o = apiObject{Name: known.Name, ResourceVersion: known.ResourceVersion, Created: known.CreationTimestamp}
-	o.JSON, _ = json.Marshal(fields)
 	return err
 }

@@ -37,17 +37,31 @@ users:
 
 const server = `server: "https://a.test"`
 
-// sent returns the URL and the Authorization header of a request made with cfg.
-func sent(t *testing.T, cfg Config) (got string) {
+// recordingClient returns a client, and a function that makes a request with it
+// and returns the URL and the Authorization header.
+func recordingClient(t *testing.T, cfg Config) (*Client, func() string) {
 	t.Helper()
+	var got string
 	cfg.Transport = roundTripper(func(r *http.Request) (*http.Response, error) {
 		got = strings.TrimSpace(r.URL.String() + " " + r.Header.Get("Authorization"))
 		return response(200, `{"metadata":{}}`), nil
 	})
-	if _, err := mustNew(t, cfg).Get(t.Context(), Resource{"/x", "y"}); err != nil {
-		t.Fatal(err)
+	c := mustNew(t, cfg)
+	return c, func() string {
+		t.Helper()
+		_, err := c.Get(t.Context(), Resource{Path: "/x", Name: "y"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return got
 	}
-	return got
+}
+
+// sent returns the URL and the Authorization header of a request made with cfg.
+func sent(t *testing.T, cfg Config) string {
+	t.Helper()
+	_, lastSent := recordingClient(t, cfg)
+	return lastSent()
 }
 
 func TestKubeconfig(t *testing.T) {

@@ -4,148 +4,198 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"log/slog"
-	"net"
 	"net/http"
-	"strings"
+	"reflect"
 	"sync/atomic"
 	"time"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/kubeconfig"
 )
 
-const (
-	connectTimeout = 5 * time.Second
-	// A frozen HTTP/2 connection is dropped after the sum of these two.
-	pingAfter   = 5 * time.Second
-	pingTimeout = 7 * time.Second
-)
-
-// A login supplies each request with the current credentials.
+// A login supplies each request with the current server, CA and credentials.
+// Requests are few, so it can afford to read every file again for each one.
 type login struct {
-	user    user
-	base    *http.Transport // nil if the caller brought a transport
-	logger  *slog.Logger
-	refused atomic.Bool // the API server has answered 401 since the last load
+	cfg     Config
+	route   atomic.Pointer[route] // replaced only by the holder of lock
+	refused atomic.Bool           // the API server has answered 401 since the plugin last ran
 
-	// lock guards the rest. It is a channel so that a caller can give up
-	// while another waits for a plugin.
-	lock      chan struct{}
-	held      credentials
-	transport http.RoundTripper // presents held's certificate
+	// lock is a channel so that a caller can give up while another waits for
+	// a plugin.
+	lock        chan struct{}
+	lastWarning string
 }
 
-type credentials struct {
-	token     string
-	cert, key []byte    // PEM
-	expires   time.Time // zero means never
+// A route is the settings, what was read from the files that they name, and a
+// transport for that. It is never changed.
+type route struct {
+	settings
+	ca          []byte
+	credentials kubeconfig.Credentials
+	transport   http.RoundTripper
 }
 
-func newLogin(s *settings, cfg Config) (*login, error) {
-	l := &login{user: s.user, logger: cfg.Logger, lock: make(chan struct{}, 1), transport: cfg.Transport}
-	if cfg.Transport == nil {
-		l.base = &http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
-			DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
-			TLSClientConfig:     &tls.Config{ServerName: s.serverName, InsecureSkipVerify: s.insecure},
-			TLSHandshakeTimeout: connectTimeout,
-			IdleConnTimeout:     time.Minute,
-			ForceAttemptHTTP2:   true,
-			HTTP2:               &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout},
-		}
-		if s.proxy != nil {
-			l.base.Proxy = http.ProxyURL(s.proxy)
-		}
-		if s.ca != nil {
-			l.base.TLSClientConfig.RootCAs = x509.NewCertPool()
-			if !l.base.TLSClientConfig.RootCAs.AppendCertsFromPEM(s.ca) {
-				return nil, fmt.Errorf("%s: the certificate authority holds no PEM certificate", s.origin)
-			}
-		}
-		l.transport = l.base
-	}
-	if l.user.plugin != nil {
-		l.user.plugin.cluster = s
-		l.refused.Store(true) // so that the first request runs it
-	} else if err := l.readFiles(); err != nil {
-		return nil, fmt.Errorf("%s: %w", s.origin, err)
-	}
-	return l, nil
+func newLogin(s settings, cfg Config) (*login, error) {
+	l := &login{cfg: cfg, lock: make(chan struct{}, 1)}
+	return l, l.useSettings(s)
 }
 
-// current returns the bearer token, if any, and the transport for one request.
-func (l *login) current(ctx context.Context) (string, http.RoundTripper, error) {
+// current returns the route for one request.
+func (l *login) current(ctx context.Context) (*route, error) {
 	select {
 	case l.lock <- struct{}{}:
 		defer func() { <-l.lock }()
 	case <-ctx.Done():
-		return "", nil, context.Cause(ctx)
+		return nil, context.Cause(ctx)
 	}
-	if l.user.plugin == nil {
-		// Requests are few, so each can afford to look for rotated files.
-		if err := l.readFiles(); err != nil {
-			l.logger.Warn("keeping the previous credentials for the API server", "error", err)
-		}
-	} else if l.refused.Swap(false) || !l.held.expires.IsZero() && !time.Now().Before(l.held.expires) {
-		fresh, err := l.user.plugin.run(ctx)
-		if err == nil {
-			err = l.hold(fresh)
-		}
-		if err != nil {
-			l.refused.Store(true)
-			return "", nil, fmt.Errorf("getting credentials from the plugin %q: %w", l.user.plugin.command, err)
-		}
+	// Each file is tried whatever became of the others, so that a broken
+	// kubeconfig does not keep a rotated token out.
+	settingsErr := l.reloadKubeconfig()
+	caErr := l.reloadCA()
+	credentialsErr := l.reloadCredentials()
+	l.warnOnce(errors.Join(settingsErr, caErr, credentialsErr))
+
+	err := l.runPluginIfDue(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return l.held.token, l.transport, nil
+	return l.route.Load(), nil
 }
 
-func (l *login) readFiles() error {
-	token, tokenErr := l.user.token.read()
-	cert, certErr := l.user.cert.read()
-	key, keyErr := l.user.key.read()
-	if err := errors.Join(tokenErr, certErr, keyErr); err != nil {
+func (l *login) reloadKubeconfig() error {
+	old := l.route.Load().settings
+	fresh, err := reloadSettings(l.cfg, old)
+	if err != nil || reflect.DeepEqual(fresh, old) {
 		return err
 	}
-	return l.hold(credentials{token: strings.TrimSpace(string(token)), cert: cert, key: key})
+	err = l.useSettings(fresh)
+	if err == nil {
+		l.cfg.Logger.Info("the kubeconfig has changed, and is in use", "server", fresh.cluster.Server)
+	}
+	return err
 }
 
-// hold puts fresh in use. A connection presents its certificate only once, so
-// a new certificate needs a new transport.
-func (l *login) hold(fresh credentials) error {
-	if l.base != nil && !(bytes.Equal(fresh.cert, l.held.cert) && bytes.Equal(fresh.key, l.held.key)) {
-		transport := l.base.Clone()
-		if len(fresh.cert)+len(fresh.key) > 0 {
-			pair, err := tls.X509KeyPair(fresh.cert, fresh.key)
-			if err != nil {
-				return fmt.Errorf("reading the client certificate and key: %w", err)
-			}
-			// Unlike Certificates, this is sent whichever issuers the server lists.
-			transport.TLSClientConfig.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
-		}
-		l.transport = transport // the old one's connections idle out
+// useSettings puts s in use whole or not at all, so that credentials for one
+// server never go to another.
+func (l *login) useSettings(s settings) error {
+	ca, caErr := s.cluster.CA.Read()
+	credentials, credentialsErr := s.user.Read()
+	err := errors.Join(caErr, credentialsErr)
+	if err == nil {
+		err = l.connect(route{settings: s, ca: ca, credentials: credentials})
 	}
-	l.held = fresh
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.origin, err)
+	}
+	if !s.cluster.IsHTTPS() {
+		l.cfg.Logger.Warn("the API server's URL is not https, "+
+			"so no credentials are sent and replies are not authenticated", "server", s.cluster.Server)
+	}
 	return nil
 }
 
-// A source is a value that a kubeconfig gives inline, by path, or not at all.
-type source struct {
-	data []byte
-	path string
+func (l *login) reloadCA() error {
+	next := *l.route.Load()
+	ca, err := next.cluster.CA.Read()
+	if err != nil || bytes.Equal(ca, next.ca) {
+		return err
+	}
+	next.ca = ca
+	return l.connect(next)
 }
 
-func (s source) isSet() bool { return s.path != "" || len(s.data) > 0 }
+func (l *login) reloadCredentials() error {
+	user := l.route.Load().user
+	if user.Exec != nil {
+		return nil
+	}
+	fresh, err := user.Read()
+	if err != nil {
+		return err
+	}
+	return l.useCredentials(fresh)
+}
 
-func (s source) read() ([]byte, error) {
-	if s.path == "" {
-		return s.data, nil
+// runPluginIfDue runs the user's plugin, if there is one, unless credentials
+// from its last run are still good.
+func (l *login) runPluginIfDue(ctx context.Context) error {
+	r := l.route.Load()
+	if r.user.Exec == nil {
+		return nil
 	}
-	data, err := safefile.ReadText(s.path)
-	if err == nil && len(bytes.TrimSpace(data)) == 0 {
-		err = fmt.Errorf("%s is empty", s.path)
+	held := r.credentials
+	missing := held.Token == "" && len(held.Cert) == 0
+	expired := !held.Expires.IsZero() && !time.Now().Before(held.Expires)
+	refused := l.refused.Swap(false)
+	if !missing && !expired && !refused {
+		return nil
 	}
-	return data, err
+	fresh, err := r.user.Exec.Run(ctx, r.cluster, r.ca)
+	if err == nil {
+		err = l.useCredentials(fresh)
+	}
+	if err != nil {
+		l.refused.Store(true) // so that the next request tries again
+		return fmt.Errorf("getting credentials from the plugin %q: %w", r.user.Exec.Command, err)
+	}
+	return nil
+}
+
+func (l *login) useCredentials(fresh kubeconfig.Credentials) error {
+	next := *l.route.Load()
+	held := next.credentials
+	next.credentials = fresh
+	if bytes.Equal(fresh.Cert, held.Cert) && bytes.Equal(fresh.Key, held.Key) {
+		l.route.Store(&next)
+		return nil
+	}
+	return l.connect(next)
+}
+
+// connect puts next in use with a new transport, which a new CA or client
+// certificate needs: a connection checks and presents them only once. The old
+// transport's connections close when they have been idle for a while.
+func (l *login) connect(next route) error {
+	next.transport = l.cfg.Transport
+	if next.transport == nil {
+		transport, err := next.newTransport()
+		if err != nil {
+			return err
+		}
+		next.transport = transport
+	}
+	l.route.Store(&next)
+	return nil
+}
+
+func (r *route) newTransport() (*http.Transport, error) {
+	transport, err := r.cluster.Transport(r.ca)
+	if err != nil {
+		return nil, err
+	}
+	if len(r.credentials.Cert) == 0 && len(r.credentials.Key) == 0 {
+		return transport, nil
+	}
+	pair, err := tls.X509KeyPair(r.credentials.Cert, r.credentials.Key)
+	if err != nil {
+		return nil, fmt.Errorf("reading the client certificate and key: %w", err)
+	}
+	// Unlike Certificates, this is sent whichever issuers the server lists.
+	transport.TLSClientConfig.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		return &pair, nil
+	}
+	return transport, nil
+}
+
+// warnOnce logs a failure to reload, unless it is the same as at the last request.
+func (l *login) warnOnce(err error) {
+	warning := ""
+	if err != nil {
+		warning = err.Error()
+	}
+	if warning != "" && warning != l.lastWarning {
+		l.cfg.Logger.Warn("keeping the previous settings and credentials for the API server", "error", err)
+	}
+	l.lastWarning = warning
 }

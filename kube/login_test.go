@@ -102,7 +102,7 @@ func TestInClusterTokenRotates(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := &Client{server: s.server}
+	c := &Client{}
 	if c.login, err = newLogin(s, Config{Logger: slog.New(slog.DiscardHandler)}); err != nil {
 		t.Fatal(err)
 	}
@@ -115,7 +115,7 @@ func TestInClusterTokenRotates(t *testing.T) {
 	wantUser(t, c, "two")
 
 	t.Setenv("KUBERNETES_SERVICE_HOST", "fd00::1")
-	if s, err := inCluster(dir, nil); err != nil || s.server != "https://[fd00::1]:"+port {
+	if s, err := inCluster(dir, nil); err != nil || s.cluster.Server != "https://[fd00::1]:"+port {
 		t.Errorf("got %+v, %v", s, err)
 	}
 }

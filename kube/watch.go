@@ -59,14 +59,16 @@ func (c *Client) List(ctx context.Context, r Resource) ([]Object, error) {
 // Each failure goes to onError, and is retried within 5 seconds. Both functions
 // are called on Watch's own goroutine and should return quickly.
 func (c *Client) Watch(ctx context.Context, r Resource, onSnapshot func([]Object), onError func(error)) {
-	backoff, installed := minBackoff, false
+	backoff := minBackoff
+	installed := false // whether the resource was there at the last list
 	for {
 		state, err := c.list(ctx, r)
 		if err == nil {
 			installed = true
 			onSnapshot(state.snapshot())
 			start := time.Now()
-			if err = c.follow(ctx, r, state, onSnapshot); hasCode(err, http.StatusGone) {
+			err = c.follow(ctx, r, state, onSnapshot)
+			if hasCode(err, http.StatusGone) {
 				err = nil // an expired version is routine
 			}
 			if time.Since(start) > maxBackoff {
@@ -96,14 +98,16 @@ func (c *Client) Watch(ctx context.Context, r Resource, onSnapshot func([]Object
 type collection struct {
 	objects map[string]Object
 	version string
+	server  string // a version means nothing to any other
 }
 
 func (s *collection) snapshot() []Object {
-	return slices.SortedFunc(maps.Values(s.objects), func(a, b Object) int { return strings.Compare(a.Name, b.Name) })
+	byName := func(a, b Object) int { return strings.Compare(a.Name, b.Name) }
+	return slices.SortedFunc(maps.Values(s.objects), byName)
 }
 
 func (c *Client) list(ctx context.Context, r Resource) (*collection, error) {
-	state := &collection{objects: map[string]Object{}}
+	state := &collection{objects: map[string]Object{}, server: c.Server()}
 	query := url.Values{}
 	for asked, size := 0, pageSize; asked < maxObjects; asked += size {
 		query.Set("limit", strconv.Itoa(size))
@@ -121,7 +125,7 @@ func (c *Client) list(ctx context.Context, r Resource) (*collection, error) {
 			err = errors.New("the reply is not a Kubernetes list") // and must not pass for an empty one
 		}
 		if err != nil {
-			return nil, fmt.Errorf("listing %s%s: %w", c.server, r.Path, err)
+			return nil, fmt.Errorf("listing %s%s: %w", c.Server(), r.Path, err)
 		}
 		for _, item := range page.Items {
 			state.objects[item.Name] = Object(item)
@@ -132,19 +136,20 @@ func (c *Client) list(ctx context.Context, r Resource) (*collection, error) {
 		}
 		query.Set("continue", page.Metadata.Continue)
 	}
-	return nil, fmt.Errorf("listing %s%s: over the limit of %d objects", c.server, r.Path, maxObjects)
+	return nil, fmt.Errorf("listing %s%s: over the limit of %d objects", c.Server(), r.Path, maxObjects)
 }
 
 // follow keeps state current until it is time to list again.
 func (c *Client) follow(ctx context.Context, r Resource, state *collection, onSnapshot func([]Object)) error {
 	events := make(chan event)
 	var err error // set before events is closed
-	go func(version string) {
+	go func() {
 		defer close(events)
-		if err = c.stream(ctx, r, version, events); err != nil {
-			err = fmt.Errorf("watching %s%s: %w", c.server, r.Path, err)
+		err = c.stream(ctx, r, state.server, state.version, events)
+		if err != nil {
+			err = fmt.Errorf("watching %s%s: %w", c.Server(), r.Path, err)
 		}
-	}(state.version)
+	}()
 
 	var settled <-chan time.Time // non-nil while a change awaits its snapshot
 	for {
@@ -178,7 +183,7 @@ type event struct {
 
 // stream sends the changes since version to events, over one watch request
 // after another. It returns nil when a fresh list is due.
-func (c *Client) stream(ctx context.Context, r Resource, version string, events chan<- event) error {
+func (c *Client) stream(ctx context.Context, r Resource, server, version string, events chan<- event) error {
 	next := shortSpan
 	for begun := time.Now(); time.Since(begun) < relistEvery; {
 		start, span := time.Now(), next
@@ -188,8 +193,13 @@ func (c *Client) stream(ctx context.Context, r Resource, version string, events 
 			"allowWatchBookmarks": {"true"},
 			"timeoutSeconds":      {strconv.Itoa(int(span.Seconds()))},
 		})
-		err := c.send(ctx, span+spanGrace, http.MethodGet, target, nil, func(resp *http.Response) (err error) {
-			if next = shortSpan; resp.ProtoMajor == 2 {
+		watch := request{method: http.MethodGet, target: target, timeout: span + spanGrace}
+		err := c.send(ctx, watch, func(resp *http.Response) (err error) {
+			if c.Server() != server {
+				return nil // the kubeconfig has changed, and this early end leads to a list
+			}
+			next = shortSpan
+			if resp.ProtoMajor == 2 {
 				next = longSpan
 			}
 			version, err = readEvents(resp.Body, version, events)
@@ -206,32 +216,38 @@ func (c *Client) stream(ctx context.Context, r Resource, version string, events 
 // readEvents reads one watch to its end and returns the version to resume from.
 func readEvents(body io.Reader, version string, events chan<- event) (string, error) {
 	bounded := &boundedReader{r: body}
-	for decoder := json.NewDecoder(bounded); ; bounded.read = 0 {
+	decoder := json.NewDecoder(bounded)
+	for {
+		bounded.read = 0 // the limit is for each event
 		var e struct {
 			Type   string
 			Object json.RawMessage
 		}
-		if err := decoder.Decode(&e); err == io.EOF {
+		err := decoder.Decode(&e)
+		if err == io.EOF {
 			return version, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return "", err
 		}
 		if e.Type == "ERROR" {
 			return "", refusal(http.StatusOK, e.Object)
 		}
 		var object apiObject
-		if err := object.UnmarshalJSON(e.Object); err != nil {
+		err = object.UnmarshalJSON(e.Object)
+		if err != nil {
 			return "", err
 		}
 		switch e.Type {
 		case "ADDED", "MODIFIED", "DELETED":
-			events <- event{Object(object), e.Type == "DELETED"}
+			events <- event{object: Object(object), deleted: e.Type == "DELETED"}
 		case "BOOKMARK":
 		default:
 			return "", fmt.Errorf("unknown event type %.40q", e.Type)
 		}
 		// A watch from no version would miss deletions.
-		if version = object.ResourceVersion; version == "" {
+		version = object.ResourceVersion
+		if version == "" {
 			return "", errors.New("an event has no resourceVersion")
 		}
 	}

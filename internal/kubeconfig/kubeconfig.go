@@ -1,0 +1,205 @@
+// Package kubeconfig reads kubectl's files as kubectl does: it merges them, and
+// gives the cluster and the user of a context. Errors never quote a value that
+// may be a secret.
+package kubeconfig
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
+)
+
+// A Kind is one of the three kinds of named entry. It is also the key of the
+// entry's body, and with an s the key of the list of such entries.
+type Kind string
+
+const (
+	ClusterKind Kind = "cluster"
+	UserKind    Kind = "user"
+	ContextKind Kind = "context"
+)
+
+// A Config is any number of files, merged. The first to define a thing wins.
+// The zero value holds no file.
+type Config struct {
+	Paths          []string // of the files that were read
+	CurrentContext string
+
+	entries map[entryKey]entry
+}
+
+type entryKey struct {
+	kind Kind
+	name string
+}
+
+// Paths returns the files that kubectl would read, given the value of its
+// --kubeconfig: that file, or else those in $KUBECONFIG, or else ~/.kube/config.
+func Paths(explicit string) []string {
+	if explicit != "" {
+		return []string{explicit}
+	}
+	listed := filepath.SplitList(os.Getenv("KUBECONFIG"))
+	if len(listed) > 0 {
+		return slices.DeleteFunc(listed, func(path string) bool { return path == "" })
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return nil
+	}
+	return []string{filepath.Join(home, ".kube", "config")}
+}
+
+// Load reads the files that Paths returns. Only an explicit one has to exist.
+func Load(explicit string) (*Config, error) {
+	c := &Config{}
+	for _, path := range Paths(explicit) {
+		data, err := safefile.Read(path)
+		if explicit == "" && errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err == nil {
+			err = c.Merge(path, data)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+		}
+	}
+	return c, nil
+}
+
+// Merge adds the contents of the file at path, behind those that c has.
+func (c *Config) Merge(path string, data []byte) error {
+	docs, err := yaml.Parse(data)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	c.Paths = append(c.Paths, path)
+	if len(docs) == 0 || docs[0].Kind == yaml.Null {
+		return nil
+	}
+	root := docs[0]
+	if root.Kind != yaml.Mapping {
+		return fmt.Errorf("%s is not a kubeconfig, which has clusters, users and contexts", path)
+	}
+	if kind := root.Get("kind"); kind != nil && kind.Value != "Config" {
+		return fmt.Errorf(`%s:%d: the kind is %.40q, but a kubeconfig's is "Config"`, path, kind.Line, kind.Value)
+	}
+	c.CurrentContext = cmp.Or(c.CurrentContext, root.Get("current-context").Text())
+	for _, kind := range []Kind{ClusterKind, UserKind, ContextKind} {
+		err := c.mergeList(path, root, kind)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Config) mergeList(path string, root *yaml.Node, kind Kind) error {
+	items, err := listAt(root, string(kind)+"s")
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	if c.entries == nil {
+		c.entries = map[entryKey]entry{}
+	}
+	inThisFile := map[string]bool{}
+	for _, item := range items {
+		name := item.Get("name").Text()
+		where := fmt.Sprintf("%s:%d: %s %q", path, item.Line, kind, name)
+		if inThisFile[name] {
+			return fmt.Errorf("%s is defined twice; remove one", where)
+		}
+		inThisFile[name] = true
+		if c.FileOf(kind, name) == "" {
+			body := item.Get(string(kind))
+			c.entries[entryKey{kind: kind, name: name}] = entry{Node: body, path: path, dir: dir, where: where}
+		}
+	}
+	return nil
+}
+
+// FileOf returns the path of the file whose entry counts, or "" if none has it.
+func (c *Config) FileOf(kind Kind, name string) string { return c.entry(kind, name).path }
+
+func (c *Config) entry(kind Kind, name string) entry {
+	return c.entries[entryKey{kind: kind, name: name}]
+}
+
+// String names the files, for messages.
+func (c *Config) String() string { return "kubeconfig " + strings.Join(c.Paths, ", ") }
+
+// A Context pairs a cluster with a user. Each is read only when it is asked
+// for, so that a fault in one does not keep a caller from the other.
+type Context struct {
+	Name     string
+	UserName string
+
+	config *Config
+	entry  entry
+}
+
+// Context returns the context of that name, or for "" the current one.
+func (c *Config) Context(name string) (Context, error) {
+	name = cmp.Or(name, c.CurrentContext)
+	if name == "" {
+		return Context{}, fmt.Errorf("%s has no current-context; set one with kubectl config use-context", c)
+	}
+	if c.FileOf(ContextKind, name) == "" {
+		return Context{}, fmt.Errorf("%s has no context %q; kubectl config get-contexts lists them", c, name)
+	}
+	e := c.entry(ContextKind, name)
+	return Context{Name: name, UserName: e.Get("user").Text(), config: c, entry: e}, nil
+}
+
+// part returns the context's cluster or user. If it names none, that is empty.
+func (c Context) part(kind Kind) (entry, error) {
+	name := c.entry.Get(string(kind)).Text()
+	if name != "" && c.config.FileOf(kind, name) == "" {
+		return entry{}, fmt.Errorf("%s names the %s %q, which is not defined", c.entry.where, kind, name)
+	}
+	return c.config.entry(kind, name), nil
+}
+
+// Cluster reads the context's cluster. A server that is not "" replaces its URL.
+func (c Context) Cluster(server string) (Cluster, error) {
+	e, err := c.part(ClusterKind)
+	if err != nil {
+		return Cluster{}, err
+	}
+	cluster, err := readCluster(e)
+	if err != nil {
+		return Cluster{}, fmt.Errorf("%s: %w", e.where, err)
+	}
+	server = cmp.Or(server, cluster.Server)
+	if server == "" {
+		return Cluster{}, fmt.Errorf("%s leads to no cluster with a server", c.entry.where)
+	}
+	cluster.Server, err = ServerURL(server)
+	return cluster, err
+}
+
+// User reads the context's user.
+func (c Context) User() (User, error) {
+	e, err := c.part(UserKind)
+	if err != nil {
+		return User{}, err
+	}
+	user, err := readUser(e)
+	if err != nil {
+		return User{}, fmt.Errorf("%s: %w", e.where, err)
+	}
+	return user, nil
+}
