@@ -48,45 +48,60 @@ type presigned struct {
 // parse reads the part of a token that follows the prefix. It takes the URL
 // apart by hand, since we accept one spelling and net/url accepts many. Its
 // errors quote no value.
-func parse(encoded string) (p presigned, err error) {
+func parse(encoded string) (presigned, error) {
+	text, err := decode(encoded)
+	if err != nil {
+		return presigned{}, err
+	}
+	rest, isHTTPS := strings.CutPrefix(text, "https://")
+	location, query, _ := strings.Cut(rest, "?")
+	host, path, hasPath := strings.Cut(location, "/")
+	switch {
+	case !isHTTPS:
+		return presigned{}, errors.New("its URL does not start with https://")
+	case strings.Contains(rest, "#"):
+		return presigned{}, errors.New("its URL has a fragment")
+	case !isHostName(host):
+		return presigned{}, errors.New("its URL must have a lower-case host name, with no user or port")
+	case !hasPath || path != "":
+		return presigned{}, errors.New("the path of its URL is not /")
+	}
+	p := presigned{host: host}
+	// A client that writes "&" after each parameter leaves one at the end, and the original accepts that.
+	err = p.readQuery(strings.TrimSuffix(query, "&"))
+	if err != nil {
+		return presigned{}, err
+	}
+	err = p.checkValues()
+	if err != nil {
+		return presigned{}, err
+	}
+	return p, nil
+}
+
+// decode returns the URL in a token, which may or may not be padded.
+func decode(encoded string) (string, error) {
 	if len(prefix)+len(encoded) > maxTokenSize {
-		return p, fmt.Errorf("it is larger than the limit of %d KiB", maxTokenSize>>10)
+		return "", fmt.Errorf("it is larger than the limit of %d KiB", maxTokenSize>>10)
 	}
 	encoding := base64.RawURLEncoding
 	if strings.HasSuffix(encoded, "=") {
 		encoding = base64.URLEncoding
 	}
 	decoded, err := encoding.DecodeString(encoded)
-	// The decoder would skip line breaks.
-	if err != nil || strings.Contains(encoded, "\n") || strings.Contains(encoded, "\r") {
-		return p, errors.New("the text after its prefix is not base64url; was it cut short or wrapped?")
+	if err != nil || strings.ContainsAny(encoded, "\r\n") { // the decoder skips line breaks
+		return "", errors.New("the text after its prefix is not base64url; was it cut short or wrapped?")
 	}
-	rest, isHTTPS := strings.CutPrefix(string(decoded), "https://")
-	location, query, _ := strings.Cut(rest, "?")
-	host, path, hasPath := strings.Cut(location, "/")
-	switch {
-	case !isHTTPS:
-		return p, errors.New("its URL does not start with https://")
-	case strings.Contains(rest, "#"):
-		return p, errors.New("its URL has a fragment")
-	case !isHostName(host):
-		return p, errors.New("its URL must have a lower-case host name, with no user or port")
-	case !hasPath || path != "":
-		return p, errors.New("the path of its URL is not /")
-	}
-	p.host = host
-	if err := p.readQuery(query); err != nil {
-		return p, err
-	}
-	return p, p.checkValues()
+	return string(decoded), nil
 }
 
+// readQuery fills in p.has and p.values.
 func (p *presigned) readQuery(query string) error {
 	for pair := range strings.SplitSeq(query, "&") {
 		name, escaped, hasValue := strings.Cut(pair, "=")
 		i := slices.Index(paramNames[:], name)
 		switch {
-		case i < 0 && consistsOf(name, letters+"-", 40):
+		case i < 0 && consistsOf(name, letters+"-", 40): // any other name might be a secret
 			return fmt.Errorf("the parameter %q is not allowed", name)
 		case i < 0:
 			return errors.New("it has a parameter that is not allowed")
@@ -98,7 +113,8 @@ func (p *presigned) readQuery(query string) error {
 		if err != nil || !hasValue || strings.Contains(escaped, ";") || !isVisibleASCII(value) {
 			return fmt.Errorf("%s is malformed", name)
 		}
-		p.has[i], p.values[i] = true, value
+		p.has[i] = true
+		p.values[i] = value
 	}
 	for i, name := range paramNames {
 		if !p.has[i] && i != paramSecurityToken {
@@ -108,13 +124,14 @@ func (p *presigned) readQuery(query string) error {
 	return nil
 }
 
+// checkValues checks each parameter's value, and fills in p.accessKeyID and p.signed.
 func (p *presigned) checkValues() error {
 	const dateLayout = "20060102T150405Z"
 	v := &p.values
 	signed, dateErr := time.Parse(dateLayout, v[paramDate])
 	expires, expiresErr := strconv.ParseUint(v[paramExpires], 10, 16)
-	scope := strings.SplitN(v[paramCredential], "/", 4)
-	headers := strings.SplitN(v[paramSignedHeaders], ";", 32)
+	day, _, _ := strings.Cut(v[paramDate], "T")
+	accessKeyID, credentialOK := readCredential(v[paramCredential], day)
 	switch {
 	case v[paramAction] != "GetCallerIdentity":
 		return errors.New("its Action is not GetCallerIdentity")
@@ -126,32 +143,52 @@ func (p *presigned) checkValues() error {
 		return errors.New("X-Amz-Date is not of the form YYYYMMDDTHHMMSSZ")
 	case expiresErr != nil || expires > 900:
 		return errors.New("X-Amz-Expires is not a number from 0 to 900")
-	case len(scope) != 4 || !consistsOf(scope[0], letters+digits+"_-", 128) || scope[1] != v[paramDate][:8] ||
-		!consistsOf(scope[2], lowerCase+digits+"-", 63) || scope[3] != "sts/aws4_request":
-		return errors.New("X-Amz-Credential is not of the form KEY/DATE/REGION/sts/aws4_request, with the day of X-Amz-Date")
-	case !consistsOf(v[paramSignedHeaders], lowerCase+digits+"-;", 256) || slices.Contains(headers, ""):
-		return errors.New("X-Amz-SignedHeaders is not a list of lower-case header names")
-	case !slices.Contains(headers, clusterIDHeader):
-		return errors.New("its signature does not cover the header " + clusterIDHeader + ", so it is not tied to a cluster")
-	case !slices.Contains(headers, "host"):
-		return errors.New("its signature does not cover the header host")
+	case !credentialOK:
+		return errors.New("X-Amz-Credential is not of the form KEY/DATE/REGION/sts/aws4_request, " +
+			"with the day of X-Amz-Date")
 	case len(v[paramSignature]) != 64 || !consistsOf(v[paramSignature], digits+"abcdef", 64):
 		return errors.New("X-Amz-Signature is not 64 lower-case hexadecimal digits")
 	}
-	p.accessKeyID, p.signed = scope[0], signed
+	p.accessKeyID = accessKeyID
+	p.signed = signed
+	return checkSignedHeaders(v[paramSignedHeaders])
+}
+
+// readCredential returns the key of KEY/DAY/REGION/sts/aws4_request.
+func readCredential(credential, day string) (accessKeyID string, ok bool) {
+	parts := strings.SplitN(credential, "/", 4)
+	ok = len(parts) == 4 &&
+		consistsOf(parts[0], letters+digits+"_-", 128) &&
+		parts[1] == day &&
+		consistsOf(parts[2], lowerCase+digits+"-", 63) &&
+		parts[3] == "sts/aws4_request"
+	return parts[0], ok
+}
+
+func checkSignedHeaders(list string) error {
+	names := strings.SplitN(list, ";", 32)
+	switch {
+	case !consistsOf(list, lowerCase+digits+"-;", 256) || slices.Contains(names, ""):
+		return errors.New("X-Amz-SignedHeaders is not a list of lower-case header names")
+	case !slices.Contains(names, clusterIDHeader):
+		return errors.New("its signature does not cover the header " + clusterIDHeader +
+			", so it is not tied to a cluster")
+	case !slices.Contains(names, "host"):
+		return errors.New("its signature does not cover the header host")
+	}
 	return nil
 }
 
 // query writes the checked values anew, so that STS cannot read them otherwise
 // than we did.
 func (p *presigned) query() string {
-	parts := make([]string, 0, 4*len(paramNames))
+	var pairs []string
 	for i, name := range paramNames {
 		if p.has[i] {
-			parts = append(parts, "&", name, "=", url.QueryEscape(p.values[i]))
+			pairs = append(pairs, name+"="+url.QueryEscape(p.values[i]))
 		}
 	}
-	return strings.Join(parts[1:], "")
+	return strings.Join(pairs, "&")
 }
 
 const (

@@ -6,22 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 	"time"
 	"unicode"
 
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/api"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/partition"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/buildinfo"
-)
-
-const (
-	verifyTimeout = 10 * time.Second // for waiting, both attempts and the reply
-	retryPause    = 50 * time.Millisecond
 )
 
 // Each error of [Verifier.Verify] wraps one of these, or else the error of the
@@ -66,7 +60,7 @@ type VerifierConfig struct {
 
 	// OnAttempt, if set, is told of each request to STS, from many goroutines.
 	OnAttempt func(Attempt)
-	// Transport nil means a pool of up to 64 connections to each host, which
+	// Transport nil means a pool of up to 256 connections to each host, which
 	// honours HTTPS_PROXY, SSL_CERT_FILE and AWS_CA_BUNDLE.
 	Transport http.RoundTripper
 	// Logger nil means no logs.
@@ -89,7 +83,9 @@ type Verifier struct {
 	region     string
 	additional map[string]string // the region of each additional host
 	header     http.Header       // shared by all requests, and never changed
-	hosts      *hostPool
+	calls      *callLimiter
+	transport  http.RoundTripper // the caller's; if it is nil, conns carries the requests
+	conns      *connPool
 	onAttempt  func(Attempt)
 	log        *slog.Logger
 }
@@ -108,30 +104,42 @@ func NewVerifier(c VerifierConfig) (*Verifier, error) {
 		region:     c.Region,
 		additional: map[string]string{},
 		header:     http.Header{"Accept": {"application/json"}, "User-Agent": {buildinfo.UserAgent()}},
-		hosts:      &hostPool{custom: c.Transport, byName: map[string]*stsHost{}},
+		calls:      &callLimiter{hosts: map[string]*stsHost{}},
+		transport:  c.Transport,
+		conns:      &connPool{},
 		onAttempt:  c.OnAttempt,
 		log:        cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
 	}
 	v.header.Set(clusterIDHeader, c.ClusterID)
 	for _, host := range c.AdditionalSTSHosts {
-		if host = strings.ToLower(host); !isHostName(host) {
-			return nil, fmt.Errorf("the additional STS host %q must be a host name alone, with no scheme, port, path or wildcard", host)
+		host = ascii.Lower(host)
+		if !isHostName(host) {
+			return nil, fmt.Errorf(
+				"the additional STS host %q must be a host name alone, with no scheme, port, path or wildcard", host)
 		}
-		v.additional[host] = host
-		for label := range strings.SplitSeq(host, ".") {
-			if p.HasRegion(label) {
-				v.additional[host] = label
-			}
-		}
+		v.additional[host] = regionInHost(p, host)
 	}
 	if c.Transport == nil {
-		if v.hosts.template, err = api.NewTransport(os.Getenv("AWS_CA_BUNDLE")); err != nil {
+		v.conns.template, err = api.NewTransport(os.Getenv("AWS_CA_BUNDLE"))
+		if err != nil {
 			return nil, fmt.Errorf("AWS_CA_BUNDLE: %w", err)
 		}
 		// STS speaks HTTP/1.1, where a dead connection costs one call and not all.
-		v.hosts.template.ForceAttemptHTTP2 = false
+		v.conns.template.ForceAttemptHTTP2 = false
+		v.conns.template.DisableCompression = true
 	}
 	return v, nil
+}
+
+// regionInHost returns the last label of host that names a region, or else all of host.
+func regionInHost(p partition.Partition, host string) string {
+	region := host
+	for label := range strings.SplitSeq(host, ".") {
+		if p.HasRegion(label) {
+			region = label
+		}
+	}
+	return region
 }
 
 // Verify checks a token's form, host and date, and only then asks STS who
@@ -145,75 +153,43 @@ func (v *Verifier) Verify(ctx context.Context, token string) (Identity, error) {
 	if err != nil {
 		return Identity{}, fmt.Errorf("%w: %v", ErrInvalid, err)
 	}
-	region, configured := v.additional[p.host]
-	if !configured {
-		if region, ok = v.partition.STSRegion(p.host, v.region); !ok {
-			return Identity{}, fmt.Errorf("%w: its host %q is not STS in the partition %s; check the partition, or list a VPC endpoint in additionalSTSHosts",
-				ErrInvalid, p.host, v.partition.ID)
-		}
+	region, err := v.checkHost(p.host)
+	if err != nil {
+		return Identity{}, fmt.Errorf("%w: %v", ErrInvalid, err)
 	}
-	switch age := time.Since(p.signed); {
-	case age > signatureWindow:
-		return Identity{}, fmt.Errorf("%w: it has expired: it was signed %v ago and is good for 15 minutes; if it is new, a clock is off", ErrInvalid, age.Round(time.Second))
-	case age < -signatureWindow:
-		return Identity{}, fmt.Errorf("%w: it is dated %v ahead, and the limit is 15 minutes; the client's clock or ours is off", ErrInvalid, age.Abs().Round(time.Second))
+	err = checkAge(time.Since(p.signed))
+	if err != nil {
+		return Identity{}, fmt.Errorf("%w: %v", ErrInvalid, err)
 	}
+	return v.ask(ctx, &p, region)
+}
 
-	limited, cancel := context.WithTimeout(ctx, verifyTimeout)
-	defer cancel()
-	call := v.hosts.enter(p.host, configured, cancel)
-	if call == nil {
-		return Identity{}, fmt.Errorf("%w: the limit is %d, and most are for %s", ErrBusy, maxCalls, p.host)
+// checkHost returns the region of a host that may vouch for tokens.
+func (v *Verifier) checkHost(host string) (region string, err error) {
+	if region, ok := v.additional[host]; ok {
+		return region, nil
 	}
-	id, err := v.ask(limited, call.host.transport, &p, region)
-	if evicted := v.hosts.leave(call, err); evicted && errors.Is(err, context.Canceled) {
-		err = fmt.Errorf("%w: this one had waited longest, for %s, and made way for a newer one", ErrBusy, p.host)
+	if region, ok := v.partition.STSRegion(host, v.region); ok {
+		return region, nil
 	}
-	return id, err
+	return "", fmt.Errorf("its host %q is not STS in the partition %s; "+
+		"check the partition, or list a VPC endpoint in additionalSTSHosts", host, v.partition.ID)
+}
+
+func checkAge(age time.Duration) error {
+	switch {
+	case age > signatureWindow:
+		return fmt.Errorf("it has expired: it was signed %v ago and is good for 15 minutes; "+
+			"if it is new, a clock is off", age.Round(time.Second))
+	case age < -signatureWindow:
+		return fmt.Errorf("it is dated %v ahead, and the limit is 15 minutes; "+
+			"the client's clock or ours is off", age.Abs().Round(time.Second))
+	}
+	return nil
 }
 
 // CloseIdleConnections closes the connections that are kept for reuse, unless
 // they belong to the caller's Transport.
-func (v *Verifier) CloseIdleConnections() { v.hosts.closeIdle() }
-
-// ask tries again, once, after a dropped connection or a 5xx.
-func (v *Verifier) ask(ctx context.Context, transport http.RoundTripper, p *presigned, region string) (Identity, error) {
-	id, err := v.attempt(ctx, transport, p, region)
-	if !errors.Is(err, ErrUnavailable) || ctx.Err() != nil {
-		return id, err
-	}
-	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound {
-		return id, err
-	}
-	v.log.Debug("asking STS again", "error", err)
-	select {
-	case <-ctx.Done():
-		return id, err
-	case <-time.After(retryPause):
-		return v.attempt(ctx, transport, p, region)
-	}
-}
-
-func (v *Verifier) attempt(ctx context.Context, transport http.RoundTripper, p *presigned, region string) (id Identity, err error) {
-	request := http.Request{
-		Method: http.MethodGet,
-		URL:    &url.URL{Scheme: "https", Host: p.host, Path: "/", RawQuery: p.query()},
-		Host:   p.host,
-		Header: v.header,
-	}
-	reply, err := fetchReply(transport, request.WithContext(ctx))
-	switch {
-	case err == nil:
-		id, err = reply.identity(p, v.partition.ID)
-	case ctx.Err() == context.Canceled:
-		return id, fmt.Errorf("stopped waiting for %s: %w", p.host, ctx.Err()) // no fault of STS
-	case ctx.Err() != nil:
-		err = fmt.Errorf("%w: %s did not answer in time (the limit is %v): %w", ErrUnavailable, p.host, verifyTimeout, ctx.Err())
-	default:
-		err = unreachable(p.host, err)
-	}
-	if v.onAttempt != nil {
-		v.onAttempt(Attempt{Region: region, Status: reply.status, Throttled: errors.Is(err, ErrThrottled)})
-	}
-	return id, err
+func (v *Verifier) CloseIdleConnections() {
+	v.conns.closeIdleIf(func(*stsConn) bool { return true })
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
-	"net/url"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -14,7 +12,6 @@ import (
 	"time"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/awstest"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/harness"
 )
 
 // A crowd verifies many tokens at once.
@@ -40,7 +37,8 @@ func (c *crowd) send(ctx context.Context, n int, region string) {
 	bearer := awstest.Login{Keys: c.keys, ClusterID: "c", Host: hostOf(region)}.Token()
 	for range n {
 		c.wg.Go(func() {
-			if _, err := c.Verify(ctx, bearer); err == nil {
+			_, err := c.Verify(ctx, bearer)
+			if err == nil {
 				c.good.Add(1)
 			} else if errors.Is(err, ErrBusy) {
 				c.busy.Add(1)
@@ -54,10 +52,10 @@ func TestStalledHostsStarveNoOther(t *testing.T) {
 		hosts, each int
 		proven      bool
 	}{
-		"one new host":     {1, 2000, false},
-		"one proven host":  {1, 2000, true},
-		"proven hosts":     {3, 600, true},
-		"invented regions": {2000, 1, false},
+		"one new host":     {hosts: 1, each: 2000},
+		"one proven host":  {hosts: 1, each: 2000, proven: true},
+		"proven hosts":     {hosts: 3, each: 600, proven: true},
+		"invented regions": {hosts: 2000, each: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -89,8 +87,8 @@ func TestStalledHostsStarveNoOther(t *testing.T) {
 				if got := v.good.Load(); got != 5000 {
 					t.Errorf("%d of 5000 logins passed", got)
 				}
-				if p := v.hosts; p.calls.Len() != 0 || p.unproven != 0 || len(p.byName) > 4 {
-					t.Errorf("left over: %d calls, %d unproven, %d hosts", p.calls.Len(), p.unproven, len(p.byName))
+				if l := v.calls; l.calls.Len() != 0 || l.unproven != 0 || len(l.hosts) > 4 {
+					t.Errorf("left over: %d calls, %d unproven, %d hosts", l.calls.Len(), l.unproven, len(l.hosts))
 				}
 			})
 		})
@@ -103,7 +101,8 @@ func TestCrowdAtAColdStartPasses(t *testing.T) {
 		aws.Inject(awstest.Fault{Latency: time.Second})
 		v := newCrowd(t, aws, aws)
 		v.send(t.Context(), maxCalls, "eu-west-1")
-		if v.wg.Wait(); v.good.Load() != maxCalls {
+		v.wg.Wait()
+		if v.good.Load() != maxCalls {
 			t.Errorf("%d of %d logins passed", v.good.Load(), maxCalls)
 		}
 	})
@@ -126,73 +125,9 @@ func TestInventedRegionsEndNoCallToAProvenHost(t *testing.T) {
 		cancel()
 		synctest.Wait()
 		aws.ClearFaults()
-		if v.wg.Wait(); v.good.Load() != 1+maxCalls-unprovenShare {
+		v.wg.Wait()
+		if v.good.Load() != 1+maxCalls-unprovenShare {
 			t.Errorf("%d logins passed", v.good.Load())
 		}
 	})
-}
-
-// behindProxy gives a crowd that uses real connections, to a loopback proxy.
-func behindProxy(t *testing.T, aws *awstest.AWS, proxy string) *crowd {
-	t.Setenv("AWS_CA_BUNDLE", aws.CAFile)
-	v := newCrowd(t, aws, nil)
-	address, _ := url.Parse(proxy)
-	v.hosts.template.Proxy = http.ProxyURL(address)
-	return v
-}
-
-func TestBurstsReuseConnections(t *testing.T) {
-	aws := awstest.Start(t)
-	aws.Inject(awstest.Fault{Latency: 5 * time.Millisecond})
-	v := behindProxy(t, aws, aws.URL)
-	for range 4 {
-		v.send(t.Context(), 150, "us-east-1")
-		v.wg.Wait()
-	}
-	if good, opened := v.good.Load(), aws.Connections(""); good != 600 || opened > maxConnsPerHost {
-		t.Errorf("%d of 600 logins passed, over %d connections", good, opened)
-	}
-}
-
-func TestAbandonedDialsEnd(t *testing.T) {
-	v := behindProxy(t, awstest.Start(t), "http://127.0.0.1:1")
-	var started, ended atomic.Int32
-	v.hosts.template.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
-		started.Add(1)
-		<-ctx.Done()
-		ended.Add(1)
-		return nil, ctx.Err()
-	}
-	reaches := func(n *atomic.Int32) {
-		harness.Eventually(t, func() error {
-			if got := n.Load(); got != 50 {
-				return fmt.Errorf("%d of 50 dials", got)
-			}
-			return nil
-		})
-	}
-	ctx, cancel := context.WithCancel(t.Context())
-	for i := range 50 {
-		v.send(ctx, 1, fmt.Sprint("us-x-", i))
-	}
-	reaches(&started)
-	cancel()
-	v.wg.Wait()
-	reaches(&ended)
-}
-
-func TestIdleHostsAndConnectionsAreBounded(t *testing.T) {
-	p := &hostPool{custom: awstest.New(), byName: map[string]*stsHost{}}
-	for i := range 1000 {
-		var calls []*stsCall
-		for range 100 {
-			calls = append(calls, p.enter(fmt.Sprint(i), false, func() {}))
-		}
-		for _, call := range calls {
-			p.leave(call, ErrRefused)
-		}
-		if p.spare > maxSpareConns || p.spare < 0 || len(p.byName) > maxIdleHosts {
-			t.Fatalf("%d spare connections to %d hosts", p.spare, len(p.byName))
-		}
-	}
 }

@@ -2,17 +2,12 @@ package token
 
 import (
 	"cmp"
-	"crypto/tls"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
 	"strings"
 	"time"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/api"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
 )
 
@@ -23,34 +18,9 @@ type stsReply struct {
 	status int
 	header http.Header
 	body   []byte // a byte over maxReplySize, if there was too much
-}
 
-// fetchReply goes straight to the transport, which follows no redirect.
-func fetchReply(transport http.RoundTripper, request *http.Request) (stsReply, error) {
-	response, err := transport.RoundTrip(request)
-	if err != nil {
-		return stsReply{}, err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplySize+1))
-	if err != nil {
-		return stsReply{}, err
-	}
-	return stsReply{response.StatusCode, response.Header, body}, nil
-}
-
-// unreachable explains an attempt that got no whole reply.
-func unreachable(host string, err error) error {
-	if dns, ok := errors.AsType[*net.DNSError](err); ok {
-		return fmt.Errorf("%w: could not reach %s: %w", ErrUnavailable, host, dns)
-	}
-	// net/http quotes a reply that it cannot parse, which may repeat the request.
-	text, _, _ := strings.Cut(api.Scrub(err).Error(), `"`)
-	hint := ""
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		hint = "; if a proxy inspects TLS, set AWS_CA_BUNDLE to its CA certificate"
-	}
-	return fmt.Errorf("%w: could not reach %s: %.200s%s", ErrUnavailable, host, strings.TrimSpace(text), hint)
+	// afterSilence says that it came on a new connection, after a reused one gave no answer.
+	afterSilence bool
 }
 
 // identity returns who signed p, if the reply says so beyond doubt.
@@ -69,7 +39,8 @@ func (r stsReply) identity(p *presigned, partition string) (Identity, error) {
 			GetCallerIdentityResult struct{ Account, ARN, UserID string }
 		}
 	}
-	if json.Unmarshal(r.body, &decoded) != nil {
+	err := json.Unmarshal(r.body, &decoded)
+	if err != nil {
 		return distrust("is not the JSON of an identity; is a proxy answering in its place?")
 	}
 	result := decoded.GetCallerIdentityResponse.GetCallerIdentityResult
@@ -87,7 +58,7 @@ func (r stsReply) identity(p *presigned, partition string) (Identity, error) {
 		CanonicalARN: principal.Canonical().String(),
 		AccountID:    result.Account,
 		UserID:       result.UserID,
-		// Clones do not keep the token's URL in memory.
+		// Without the clones, an Identity would keep the token, a credential, in memory.
 		AccessKeyID: strings.Clone(p.accessKeyID),
 		STSEndpoint: strings.Clone(p.host),
 	}
@@ -111,11 +82,13 @@ func (r stsReply) refusal(p *presigned) error {
 		RequestID string
 	}
 	_ = json.Unmarshal(r.body, &decoded) // without JSON, the status speaks alone
-	code, requestID := decoded.Error.Code, cmp.Or(decoded.RequestID, r.header.Get("X-Amzn-Requestid"))
+	code := decoded.Error.Code
 	if !consistsOf(code, letters+".", 48) {
 		code = ""
 	}
-	text := strings.TrimSpace(fmt.Sprintf("%s answered %d %s", p.host, r.status, cmp.Or(code, http.StatusText(r.status))))
+	name := cmp.Or(code, http.StatusText(r.status))
+	text := strings.TrimSpace(fmt.Sprintf("%s answered %d %s", p.host, r.status, name))
+	requestID := cmp.Or(decoded.RequestID, r.header.Get("X-Amzn-Requestid"))
 	if consistsOf(requestID, digits+"abcdefABCDEF-", 36) {
 		text += " (request ID " + requestID + ")"
 	}
@@ -128,6 +101,7 @@ func (r stsReply) refusal(p *presigned) error {
 	return fmt.Errorf("%w: %s%s", ErrRefused, text, r.hint(code, p.signed))
 }
 
+// hint gives the likely cause of a refusal, as the end of a message.
 func (r stsReply) hint(code string, signed time.Time) string {
 	now, err := http.ParseTime(r.header.Get("Date"))
 	switch {
@@ -138,7 +112,8 @@ func (r stsReply) hint(code string, signed time.Time) string {
 	case code == "ExpiredToken":
 		return "; the credentials that signed the token have expired"
 	case code == "InvalidClientTokenId":
-		return "; the access key or session token is unknown there: deleted, from another partition, or is the region not enabled?"
+		return "; the access key or session token is unknown there: " +
+			"deleted, from another partition, or is the region not enabled?"
 	case code == "RegionDisabledException":
 		return "; activate STS in that region, or make the token with another --region"
 	case code == "RequestExpired" || err == nil && now.Sub(signed).Abs() > signatureWindow:
