@@ -1,12 +1,14 @@
 package server
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"runtime"
 	"slices"
 	"strconv"
 
+	"github.com/awsiamauthenticator/aws-iam-authenticator/ec2"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/buildinfo"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/metrics"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
@@ -21,9 +23,18 @@ func (s *Server) serveMetrics(w http.ResponseWriter) {
 		"Time from a file's LastUpdatedDateTime until it took effect.", "type", s.stats.reloads)
 	s.stats.writeSTS(p)
 	s.stats.writeBackends(p, s.mapper.Status())
-	writeCounter(p, "ec2_describe_instances_calls_total", "DescribeInstances requests sent.", s.ec2.Calls())
+	writeEC2(p, s.ec2)
 	writeGauge(p, "reviews_in_flight", "Reviews being checked or mapped.", float64(s.reviewsInFlight()))
+	writeGauge(p, "reviews_waiting_for_lookup", "Reviews in flight that wait for a lookup in AWS.",
+		float64(s.lookupSlots.count()))
 	writeCounter(p, "connections_evicted_total", "Client connections closed to make room.", s.stats.evictions.Load())
+	writeCounter(p, "tls_handshake_failures_total", "Connections that ended before their TLS handshake did.",
+		s.stats.handshakeFailures.Load())
+	writeCounter(p, "log_lines_dropped_total", "Log lines that stderr did not take.", s.stats.droppedLogLines())
+	if cert := s.servedCertificate(); cert != nil {
+		writeGauge(p, "certificate_expiry_timestamp_seconds", "When the certificate in use expires, in Unix time.",
+			float64(cert.NotAfter.Unix()))
+	}
 	p.Family(metricPrefix+"build_info", "gauge", "The build, in labels.")
 	p.Sample(1, "commit", buildinfo.Commit, "goversion", runtime.Version(), "version", buildinfo.Version)
 	p.Process()
@@ -52,6 +63,26 @@ func (s *stats) writeSTS(p *metrics.Page) {
 	for _, region := range regions {
 		if n := s.regions[region].throttled; n > 0 {
 			p.Sample(float64(n), "StsRegion", region)
+		}
+	}
+}
+
+func writeEC2(p *metrics.Page, resolver *ec2.Resolver) {
+	writeCounter(p, "ec2_describe_instances_calls_total", "DescribeInstances requests sent.", resolver.Calls())
+	counts := resolver.Responses()
+	responses := slices.SortedFunc(maps.Keys(counts), func(a, b ec2.Response) int {
+		return cmp.Or(cmp.Compare(a.Region, b.Region), cmp.Compare(a.Status, b.Status))
+	})
+	p.Family(metricPrefix+"ec2_responses_total", "counter", "Replies from EC2.")
+	for _, r := range responses {
+		if r.Status != 0 {
+			p.Sample(float64(counts[r]), "Region", r.Region, "ResponseCode", strconv.Itoa(r.Status))
+		}
+	}
+	p.Family(metricPrefix+"ec2_connection_failures_total", "counter", "Requests to EC2 that got no whole reply.")
+	for _, r := range responses {
+		if r.Status == 0 {
+			p.Sample(float64(counts[r]), "Region", r.Region)
 		}
 	}
 }

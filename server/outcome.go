@@ -75,6 +75,8 @@ func outcomeOf(err error) outcome {
 		return denied(http.StatusServiceUnavailable, resultSTSError, "STS is unavailable")
 	case errors.Is(err, token.ErrBusy), errors.Is(err, errTooManyReviews):
 		return unavailable("too many reviews in flight: the limit is 1,024, of which 960 may wait for STS")
+	case errors.Is(err, errTooManyLookups):
+		return unavailable("too many reviews are waiting for a lookup: the limit is 1,024")
 	case errors.Is(err, mapper.ErrNotLoaded):
 		return unavailable("the mappings have not loaded yet")
 	case errors.Is(err, context.Canceled):

@@ -20,6 +20,15 @@ func (s *Server) serveWebhook(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// serveMetricsOnly answers on the metrics port.
+func (s *Server) serveMetricsOnly(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path != "/metrics" {
+		http.NotFound(w, r)
+		return
+	}
+	s.serveMetrics(w)
+}
+
 // serveHealth answers on the health port. As in the original, any path there is a liveness check.
 func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path == "/readyz" {

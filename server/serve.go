@@ -46,7 +46,8 @@ func (s *Server) Serve(ctx context.Context, cert tls.Certificate, webhook, healt
 
 	failed := make(chan error, 2)
 	secure, webhook := s.newHTTPServer(webhook, s.serveWebhook, webhookLimit)
-	secure.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{cert}}
+	s.certificate.CompareAndSwap(nil, withLeaf(cert)) // SetCertificate may have been called already
+	s.configureTLS(secure)
 	defer secure.Close()
 	wg.Go(func() { failed <- secure.ServeTLS(webhook, "", "") })
 	if health != nil {
@@ -68,6 +69,20 @@ func (s *Server) Serve(ctx context.Context, cert tls.Certificate, webhook, healt
 		s.log.Warn("closing connections that are still in use", "waited", shutdownGrace.String())
 	}
 	return nil
+}
+
+// ServeMetrics answers /metrics, and nothing else, in plain HTTP on l. When ctx
+// ends it closes l and returns nil. An error means that the listener failed.
+func (s *Server) ServeMetrics(ctx context.Context, l net.Listener) error {
+	server, l := s.newHTTPServer(l, s.serveMetricsOnly, plainLimit)
+	defer server.Close()
+	stop := context.AfterFunc(ctx, func() { server.Close() })
+	defer stop()
+	err := server.Serve(l)
+	if ctx.Err() != nil {
+		return nil
+	}
+	return fmt.Errorf("serving metrics: %w", err)
 }
 
 // newHTTPServer returns a server, and the listener that it must be given in place of l.

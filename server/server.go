@@ -5,8 +5,10 @@ package server
 
 import (
 	"cmp"
+	"crypto/tls"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/ec2"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
@@ -25,6 +27,8 @@ type Config struct {
 	ScrubbedAccounts []string
 	// Logger also serves each part above that has none. Nil means no logs.
 	Logger *slog.Logger
+	// DroppedLogLines, if set, says how many lines Logger has lost so far, for the metrics.
+	DroppedLogLines func() uint64
 }
 
 // A Server answers TokenReviews.
@@ -37,6 +41,8 @@ type Server struct {
 	stats    *stats
 
 	reviewSlots chan struct{} // holds one item for each slot that is taken
+	lookupSlots *lookupSlots
+	certificate atomic.Pointer[tls.Certificate] // for new connections
 }
 
 // New checks the configuration and loads the rules that are in files. It does
@@ -47,6 +53,10 @@ func New(c Config) (*Server, error) {
 		log:         cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
 		stats:       newStats(c.Verifier.Region),
 		reviewSlots: make(chan struct{}, maxReviews),
+		lookupSlots: &lookupSlots{byKey: map[string][]*lookupSlot{}},
+	}
+	if c.DroppedLogLines != nil {
+		s.stats.droppedLogLines = c.DroppedLogLines
 	}
 	c.Verifier.Logger = cmp.Or(c.Verifier.Logger, s.log)
 	c.Verifier.OnAttempt = s.stats.countAttempt

@@ -6,7 +6,8 @@ import (
 )
 
 const (
-	// maxReviews is the number of slots. A review holds one while it is checked and mapped.
+	// maxReviews is the number of slots. A review holds one while it is checked
+	// and mapped, but not while it waits for a lookup.
 	maxReviews = 1024
 	// slotWait is how long a review waits for a free slot before it gets 503.
 	// When the verifier ends stalled reviews to make room for newer ones, their
@@ -34,4 +35,4 @@ func (s *Server) releaseSlot(v *review) {
 	}
 }
 
-func (s *Server) reviewsInFlight() int { return len(s.reviewSlots) }
+func (s *Server) reviewsInFlight() int { return len(s.reviewSlots) + s.lookupSlots.count() }

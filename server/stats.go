@@ -26,7 +26,9 @@ type stats struct {
 	reviews map[string]*metrics.Histogram // by result
 	reloads map[string]*metrics.Histogram // by type
 
-	evictions atomic.Uint64
+	evictions         atomic.Uint64
+	handshakeFailures atomic.Uint64
+	droppedLogLines   func() uint64
 
 	mu       sync.Mutex
 	regions  map[string]*regionStats
@@ -46,6 +48,8 @@ func newStats(ownRegion string) *stats {
 		reloads:  map[string]*metrics.Histogram{},
 		regions:  map[string]*regionStats{},
 		failures: map[string]uint64{},
+
+		droppedLogLines: func() uint64 { return 0 },
 	}
 	for _, result := range []string{
 		resultSuccess, resultMalformed, resultInvalid, resultSTSError,
