@@ -36,8 +36,9 @@ func Example() {
 	// Ask as kube-apiserver does.
 	bearer := awstest.Login{Keys: aws.User("arn:aws:iam::111122223333:user/ops"), ClusterID: "prod"}.Token()
 	client := &http.Client{Transport: &http.Transport{TLSClientConfig: trust}}
-	response, err := client.Post("https://"+listener.Addr().String()+"/authenticate", "application/json",
-		strings.NewReader(`{"kind":"TokenReview","apiVersion":"authentication.k8s.io/v1","spec":{"token":"`+bearer+`"}}`))
+	url := "https://" + listener.Addr().String() + "/authenticate"
+	body := `{"kind":"TokenReview","apiVersion":"authentication.k8s.io/v1","spec":{"token":"` + bearer + `"}}`
+	response, err := client.Post(url, "application/json", strings.NewReader(body))
 	check(err)
 	defer response.Body.Close()
 	var review struct {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -22,17 +21,25 @@ import (
 func TestSizeLimits(t *testing.T) {
 	f := start(t, nil)
 	good := reviewOf(f.login(roles+"Admin", "al").Token())
-	for _, c := range []struct{ header, body, want int }{{15 << 10, 0, 200}, {17 << 10, 0, 431}, {40 << 10, 0, 431}, {0, 64 << 10, 413}} {
+	for _, c := range []struct{ header, body, want int }{
+		{header: 15 << 10, want: 200},
+		{header: 17 << 10, want: 431},
+		{header: 40 << 10, want: 431},
+		{body: 64 << 10, want: 413},
+	} {
 		// A body of unknown length, so that it is reading that meets the limit.
-		request, _ := http.NewRequest("POST", "https://"+f.address+"/authenticate", io.MultiReader(strings.NewReader(good+strings.Repeat(" ", c.body))))
+		unsized := io.MultiReader(strings.NewReader(good + strings.Repeat(" ", c.body)))
+		request, _ := http.NewRequest("POST", f.url("/authenticate"), unsized)
 		request.Header.Set("X-Padding", strings.Repeat("x", c.header))
-		if status, body := f.read(f.newClient(false).Do(request)); status != c.want {
+		status, body := f.read(f.newClient(false).Do(request))
+		if status != c.want {
 			t.Errorf("%+v: got %d %s", c, status, body)
 		}
 	}
 	old := f.trust.Clone()
 	old.MinVersion, old.MaxVersion = tls.VersionTLS10, tls.VersionTLS11
-	if _, err := tls.Dial("tcp", f.address, old); err == nil {
+	_, err := tls.Dial("tcp", f.address, old)
+	if err == nil {
 		t.Error("TLS 1.1 is accepted")
 	}
 }
@@ -72,11 +79,7 @@ func TestSlowClientsAreCutOffButSlowReviewsAreNot(t *testing.T) {
 	f.aws.Inject(awstest.Fault{Latency: 5500 * time.Millisecond})
 	good := reviewOf(f.login(roles+"Admin", "al").Token())
 	for _, client := range []*http.Client{f.client, f.newClient(false)} {
-		wg.Go(func() {
-			if status, body := f.read(client.Post("https://"+f.address+"/authenticate", "", strings.NewReader(good))); status != 200 {
-				t.Errorf("a slow review got %d %s", status, body)
-			}
-		})
+		wg.Go(func() { f.wantGrant(client, good) })
 	}
 	wg.Wait()
 	wantText(t, f.log(), `"level":"WARN","msg":"http: TLS handshake error`)
@@ -87,8 +90,10 @@ func TestJunkCannotLockOutTheAPIServer(t *testing.T) {
 	good := reviewOf(f.login(roles+"Admin", "al").Token())
 	login := func(client *http.Client) (reused bool) {
 		trace := &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { reused = info.Reused }}
-		request, _ := http.NewRequestWithContext(httptrace.WithClientTrace(t.Context(), trace), "POST", "https://"+f.address+"/authenticate", strings.NewReader(good))
-		if status, body := f.read(client.Do(request)); status != 200 {
+		ctx := httptrace.WithClientTrace(t.Context(), trace)
+		request, _ := http.NewRequestWithContext(ctx, "POST", f.url("/authenticate"), strings.NewReader(good))
+		status, body := f.read(client.Do(request))
+		if status != 200 {
 			t.Fatalf("got %d %s", status, body)
 		}
 		return reused
@@ -102,13 +107,15 @@ func TestJunkCannotLockOutTheAPIServer(t *testing.T) {
 		junk := f.newClient(true)
 		junk.Transport.(*http.Transport).HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 1}
 		defer junk.CloseIdleConnections()
-		if response, err := junk.Head("https://" + f.address + "/healthz"); err == nil {
+		response, err := junk.Head("https://" + f.address + "/healthz")
+		if err == nil {
 			response.Body.Close()
 		}
 		for range 240 {
 			request, _ := http.NewRequestWithContext(ctx, "GET", "https://"+f.address+"/other", nil)
 			wg.Go(func() {
-				if response, err := junk.Do(request); err == nil {
+				response, err := junk.Do(request)
+				if err == nil {
 					<-ctx.Done()
 					response.Body.Close()
 				}
@@ -137,7 +144,8 @@ func TestIdleConnectionsMakeWayForProbes(t *testing.T) {
 		check(err)
 		defer conn.Close()
 	}
-	if status, body := f.read(f.client.Get("http://" + f.health + "/readyz")); status != 200 {
+	status, body := f.read(f.client.Get("http://" + f.health + "/readyz"))
+	if status != 200 {
 		t.Errorf("got %d %s", status, body)
 	}
 	f.await("connections_evicted_total", 201-128)
@@ -167,31 +175,4 @@ func TestLargeHeadsCountForMore(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestReviewsInFlightAreLimited(t *testing.T) {
-	f := start(t, nil)
-	f.aws.Setenv(t, f.aws.User("arn:aws:iam::111122223333:user/server").Env()...)
-	f.aws.AddInstances(awstest.Instance{ID: "i-00000001", PrivateDNSName: "n1"})
-	release := f.aws.Inject(awstest.Fault{Service: awstest.EC2, Stall: true})
-	body := reviewOf(f.login(roles+"Node", "i-00000001").Token())
-	var wg sync.WaitGroup
-	for i := range 8 {
-		client := f.newClient(true)
-		defer client.CloseIdleConnections()
-		f.read(client.Get("https://" + f.address + "/healthz"))
-		for range 128 {
-			wg.Go(func() {
-				if status, reply := f.read(client.Post("https://"+f.address+"/authenticate", "", strings.NewReader(body))); status != 200 {
-					t.Errorf("got %d %s", status, reply)
-				}
-			})
-		}
-		f.await("reviews_in_flight", float64(128*(i+1)))
-	}
-	status, reply := f.post(body)
-	wantText(t, fmt.Sprint(status, reply), "503", "1,024")
-	release()
-	wg.Wait()
-	f.await("reviews_in_flight", 0)
 }

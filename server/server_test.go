@@ -1,180 +1,48 @@
 package server_test
 
 import (
-	"bytes"
-	"context"
-	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/ec2"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/awstest"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/harness"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/kube"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/server"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/token"
 )
-
-const roles = "arn:aws:iam::111122223333:role/"
-
-// A fixture is a server on loopback, with AWS in process.
-type fixture struct {
-	testing.TB
-	aws             *awstest.AWS
-	address, health string
-	trust           *tls.Config
-	client          *http.Client // speaks HTTP/2
-	stop            func() error
-
-	mu  sync.Mutex
-	out bytes.Buffer
-}
-
-func start(t testing.TB, change func(*server.Config)) *fixture {
-	f := &fixture{TB: t, aws: awstest.New()}
-	c := server.Config{
-		Verifier:         token.VerifierConfig{ClusterID: "c", Transport: f.aws},
-		Mapper:           mapper.Config{ConfigFile: "../testdata/server/config.yaml", ReservedPrefixes: map[string][]string{mapper.MountedFile: {"reserved:"}}},
-		EC2:              ec2.Config{Region: "us-east-1", Transport: f.aws},
-		ScrubbedAccounts: []string{"999988887777"},
-		Logger:           slog.New(slog.NewJSONHandler(f, &slog.HandlerOptions{Level: slog.LevelDebug})),
-	}
-	if change != nil {
-		change(&c)
-	}
-	s, err := server.New(c)
-	check(err)
-	webhook, err := net.Listen("tcp", "127.0.0.1:0")
-	check(err)
-	health, err := net.Listen("tcp", "127.0.0.1:0")
-	check(err)
-	cert, trust := newCertificate()
-	f.address, f.health, f.trust = webhook.Addr().String(), health.Addr().String(), trust
-	f.client = f.newClient(true)
-
-	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan error)
-	go func() { done <- s.Serve(ctx, cert, webhook, health) }()
-	f.stop = sync.OnceValue(func() error { cancel(); return <-done })
-	t.Cleanup(func() {
-		f.client.CloseIdleConnections()
-		if err := f.stop(); err != nil {
-			t.Error(err)
-		}
-		if log := f.log(); strings.Contains(log, "k8s-aws-v1.aHR0") || strings.Contains(log, "panic") {
-			t.Errorf("a token or a panic in the log:\n%s", log)
-		}
-	})
-	f.log() // start-up is not about a review
-	return f
-}
-
-func (f *fixture) newClient(http2 bool) *http.Client {
-	return &http.Client{Timeout: harness.Patience, Transport: &http.Transport{TLSClientConfig: f.trust.Clone(), ForceAttemptHTTP2: http2}}
-}
-
-func (f *fixture) Write(line []byte) (int, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.out.Write(line)
-}
-
-// log returns what has been logged since the last call.
-func (f *fixture) log() string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	defer f.out.Reset()
-	if strings.Contains(f.out.String(), awstest.Secret) {
-		f.Errorf("a secret in the log:\n%s", &f.out)
-	}
-	return f.out.String()
-}
-
-func (f *fixture) login(role, session string) awstest.Login {
-	return awstest.Login{Keys: f.aws.Session(role, session, time.Hour), ClusterID: "c"}
-}
-
-func reviewOf(bearer string) string {
-	return `{"kind":"TokenReview","apiVersion":"authentication.k8s.io/v1","spec":{"token":"` + bearer + `","audiences":["vault"]}}`
-}
-
-func (f *fixture) read(response *http.Response, err error) (int, string) {
-	if err != nil {
-		return 0, err.Error()
-	}
-	defer response.Body.Close()
-	if response.Header.Get("Retry-After") != "" {
-		f.Error("Retry-After makes kube-apiserver retry for 30 seconds")
-	}
-	body, _ := io.ReadAll(response.Body)
-	return response.StatusCode, string(body)
-}
-
-func (f *fixture) post(body string) (int, string) {
-	return f.read(f.client.Post("https://"+f.address+"/authenticate?timeout=30s", "application/json", strings.NewReader(body)))
-}
-
-func (f *fixture) get(path string) (int, string) {
-	return f.read(f.client.Get("https://" + f.address + path))
-}
-
-func (f *fixture) metric(series string) float64 {
-	_, page := f.get("/metrics")
-	_, rest, _ := strings.Cut(page, "\naws_iam_authenticator_"+series+" ")
-	text, _, _ := strings.Cut(rest, "\n")
-	value, _ := strconv.ParseFloat(text, 64)
-	return value
-}
-
-func (f *fixture) await(series string, want float64) {
-	f.Helper()
-	harness.Eventually(f, func() error {
-		if got := f.metric(series); got != want {
-			return fmt.Errorf("%s is %v, want %v", series, got, want)
-		}
-		return nil
-	})
-}
-
-func wantText(t testing.TB, got string, texts ...string) {
-	t.Helper()
-	for _, text := range texts {
-		if !strings.Contains(got, text) {
-			t.Errorf("want %s in\n%s", text, got)
-		}
-	}
-}
 
 func TestGrant(t *testing.T) {
 	f := start(t, nil)
 	login := f.login(roles+"Admin", "al@x")
 	id, _, _ := strings.Cut(login.Keys.UserID, ":")
-	fill := strings.NewReplacer("$ID", id, "$KEY", login.Keys.AccessKeyID, "$ARN", login.Keys.ARN, "$ROLE", roles+"Admin").Replace
+	fill := strings.NewReplacer(
+		"$ID", id, "$KEY", login.Keys.AccessKeyID, "$ARN", login.Keys.ARN, "$ROLE", roles+"Admin",
+	).Replace
+	const user = `"username":"admin:al-x","uid":"aws-iam-authenticator:111122223333:$ID",` +
+		`"groups":["system:masters","dev"],`
 	for version, client := range map[string]*http.Client{"v1": f.client, "v1beta1": f.newClient(false)} {
-		status, body := f.read(client.Post("https://"+f.address+"/authenticate", "", strings.NewReader(strings.Replace(reviewOf(login.Token()), "/v1", "/"+version, 1))))
-		want := fill(`{"kind":"TokenReview","apiVersion":"authentication.k8s.io/` + version + `","metadata":{},"spec":{},"status":{"authenticated":true,` +
-			`"user":{"username":"admin:al-x","uid":"aws-iam-authenticator:111122223333:$ID","groups":["system:masters","dev"],` +
-			`"extra":{"accessKeyId":["$KEY"],"arn":["$ARN"],"canonicalArn":["$ROLE"],"principalId":["$ID"],"sessionName":["al@x"],` +
-			`"sigs.k8s.io/aws-iam-authenticator/principalId":["$ID"]}}}}` + "\n")
+		status, body := f.postWith(client, strings.Replace(reviewOf(login.Token()), "/v1", "/"+version, 1))
+		want := fill(`{"kind":"TokenReview","apiVersion":"authentication.k8s.io/` + version + `",` +
+			`"metadata":{},"spec":{},"status":{"authenticated":true,"user":{` + user +
+			`"extra":{"accessKeyId":["$KEY"],"arn":["$ARN"],"canonicalArn":["$ROLE"],"principalId":["$ID"],` +
+			`"sessionName":["al@x"],"sigs.k8s.io/aws-iam-authenticator/principalId":["$ID"]}}}}` + "\n")
 		if status != 200 || body != want {
 			t.Errorf("got %d %swant %s", status, body, want)
 		}
 	}
 	wantText(t, f.log(),
-		fill(`"msg":"STS response","accesskeyid":"$KEY","arn":"$ARN","accountid":"111122223333","userid":"$ID","session":"al@x","stsendpoint":"sts.us-east-1.amazonaws.com","client":"127.0.0.1:`),
-		fill(`"msg":"access granted","arn":"$ROLE","username":"admin:al-x","uid":"aws-iam-authenticator:111122223333:$ID","groups":["system:masters","dev"],`),
+		fill(`"msg":"STS response","accesskeyid":"$KEY","arn":"$ARN","accountid":"111122223333","userid":"$ID",`+
+			`"session":"al@x","stsendpoint":"sts.us-east-1.amazonaws.com","client":"127.0.0.1:`),
+		fill(`"msg":"access granted","arn":"$ROLE",`+user),
 		`config.yaml:7","client":`, `"method":"POST","path":"/authenticate"}`)
 	f.await(`authenticate_latency_seconds_count{result="success"}`, 2)
 	f.await(`sts_responses_total{ResponseCode="200",StsRegion="us-east-1"}`, 2)
@@ -191,43 +59,98 @@ func TestRefusals(t *testing.T) {
 		status      int
 		result, log string
 	}{
-		{"not JSON", "token=" + awstest.Secret, awstest.Fault{}, 400, "malformed_request", "could not parse request body"},
-		{"text after it", good + "x", awstest.Fault{}, 400, "malformed_request", "TokenReview"},
-		{"other kind", strings.Replace(good, "TokenReview", "Pod", 1), awstest.Fault{}, 400, "malformed_request", "TokenReview"},
-		{"other version", strings.Replace(good, "/v1", "/v2", 1), awstest.Fault{}, 400, "malformed_request", "TokenReview"},
-		{"too large", fmt.Sprintf("%65537s", good), awstest.Fault{}, 413, "malformed_request", "64 KiB"},
-		{"no token", "{}", awstest.Fault{}, 403, "invalid_token", `"level":"DEBUG","msg":"access denied"`},
-		{"another's token", reviewOf(awstest.Secret), awstest.Fault{}, 403, "invalid_token", `"level":"DEBUG","msg":"access denied"`},
-		{"invalid token", reviewOf("k8s-aws-v1." + awstest.Secret), awstest.Fault{}, 403, "invalid_token", `"level":"WARN","msg":"access denied"`},
-		{"STS refuses", good, awstest.Fault{Status: 403, Code: "ExpiredToken", Message: awstest.Secret}, 403, "sts_error", "ExpiredToken"},
-		{"STS throttles", good, awstest.Fault{Throttle: true}, 429, "sts_throttling", "Throttling"},
-		{"STS fails", good, awstest.Fault{Status: 500}, 503, "sts_error", "answered 500"},
-		{"STS hangs up", good, awstest.Fault{Drop: true}, 503, "sts_error", "could not reach"},
-		{"unmapped", reviewOf(f.login(roles+"Other", "al").Token()), awstest.Fault{}, 403, "uknown_user", `"msg":"access denied","arn":"` + roles + `Other","error":`},
-		{"not an instance", node("al"), awstest.Fault{}, 403, "uknown_user", "access denied"},
-		{"unknown instance", node("i-00000001"), awstest.Fault{}, 403, "uknown_user", "no such instance"},
-		{"EC2 refuses", node("i-00000002"), awstest.Fault{Service: awstest.EC2, Status: 403, Code: "UnauthorizedOperation"}, 503, "unavailable", "UnauthorizedOperation"},
+		{
+			name: "not JSON", body: "token=" + awstest.Secret,
+			status: 400, result: "malformed_request", log: "could not parse request body",
+		},
+		{
+			name: "text after it", body: good + "x",
+			status: 400, result: "malformed_request", log: "TokenReview",
+		},
+		{
+			name: "other kind", body: strings.Replace(good, "TokenReview", "Pod", 1),
+			status: 400, result: "malformed_request", log: "TokenReview",
+		},
+		{
+			name: "other version", body: strings.Replace(good, "/v1", "/v2", 1),
+			status: 400, result: "malformed_request", log: "TokenReview",
+		},
+		{
+			name: "too large", body: fmt.Sprintf("%65537s", good),
+			status: 413, result: "malformed_request", log: "64 KiB",
+		},
+		{
+			name: "no token", body: "{}",
+			status: 403, result: "invalid_token", log: `"level":"DEBUG","msg":"access denied"`,
+		},
+		{
+			name: "another's token", body: reviewOf(awstest.Secret),
+			status: 403, result: "invalid_token", log: `"level":"DEBUG","msg":"access denied"`,
+		},
+		{
+			name: "invalid token", body: reviewOf("k8s-aws-v1." + awstest.Secret),
+			status: 403, result: "invalid_token", log: `"level":"WARN","msg":"access denied"`,
+		},
+		{
+			name: "STS refuses", body: good,
+			fault:  awstest.Fault{Status: 403, Code: "ExpiredToken", Message: awstest.Secret},
+			status: 403, result: "sts_error", log: "ExpiredToken",
+		},
+		{
+			name: "STS throttles", body: good,
+			fault:  awstest.Fault{Throttle: true},
+			status: 429, result: "sts_throttling", log: "Throttling",
+		},
+		{
+			name: "STS fails", body: good,
+			fault:  awstest.Fault{Status: 500},
+			status: 503, result: "sts_error", log: "answered 500",
+		},
+		{
+			name: "STS hangs up", body: good,
+			fault:  awstest.Fault{Drop: true},
+			status: 503, result: "sts_error", log: "could not reach",
+		},
+		{
+			name: "unmapped", body: reviewOf(f.login(roles+"Other", "al").Token()),
+			status: 403, result: "uknown_user", log: `"msg":"access denied","arn":"` + roles + `Other","error":`,
+		},
+		{
+			name: "not an instance", body: node("al"),
+			status: 403, result: "uknown_user", log: "access denied",
+		},
+		{
+			name: "unknown instance", body: node("i-00000001"),
+			status: 403, result: "uknown_user", log: "no such instance",
+		},
+		{
+			name: "EC2 refuses", body: node("i-00000002"),
+			fault:  awstest.Fault{Service: awstest.EC2, Status: 403, Code: "UnauthorizedOperation"},
+			status: 503, result: "unavailable", log: "UnauthorizedOperation",
+		},
 	} {
 		series := `authenticate_latency_seconds_count{result="` + c.result + `"}`
-		before, clear := f.metric(series), f.aws.Inject(c.fault)
+		before := f.metric(series)
+		clear := f.aws.Inject(c.fault)
 		status, body := f.post(c.body)
 		clear()
 		if status != c.status || f.metric(series) != before+1 {
 			t.Errorf("%s: got %d %s, want %d counted as %s", c.name, status, body, c.status, c.result)
 		}
 		var reply struct{ Status harness.Review }
-		if c.result != "malformed_request" && (json.Unmarshal([]byte(body), &reply) != nil || reply.Status.Authenticated || reply.Status.Error == "") ||
-			strings.Contains(body, "arn:") || strings.Contains(body, awstest.Secret) {
+		err := json.Unmarshal([]byte(body), &reply)
+		refuses := c.result == "malformed_request" ||
+			err == nil && !reply.Status.Authenticated && reply.Status.Error != ""
+		if !refuses || strings.Contains(body, "arn:") || strings.Contains(body, awstest.Secret) {
 			t.Errorf("%s: the reply is %s", c.name, body)
 		}
 		wantText(t, f.log(), c.log)
 	}
-	if status, _ := f.get("/authenticate"); status != 405 {
+	status, _ := f.get("/authenticate")
+	if status != 405 {
 		t.Errorf("GET gives %d", status)
 	}
-	if status, body := f.post(fmt.Sprintf("%65536s", good)); status != 200 {
-		t.Errorf("the largest body gives %d %s", status, body)
-	}
+	f.wantGrant(f.client, fmt.Sprintf("%65536s", good)) // the largest body
 	f.await(`sts_throttling_total{StsRegion="us-east-1"}`, 1)
 	f.await(`sts_connection_failures_total{StsRegion="us-east-1"}`, 2)
 	f.await("ec2_describe_instances_calls_total", 2)
@@ -239,11 +162,19 @@ func TestScrubbedAccount(t *testing.T) {
 		status     int
 		reply, log string
 	}{
-		"Hidden":         {200, `"uid":"aws-iam-authenticator:administrative:u:999988887777"`, `"groups":["[scrubbed]","plain"]`},
-		"HiddenNameless": {200, `"username":"arn:aws:iam::999988887777:role/HiddenNameless"`, `"uid":"aws-iam-authenticator:administrative:[scrubbed]"`},
-		"HiddenPinned":   {403, "", "access denied"},
-		"HiddenReserved": {403, "", "must not begin with"},
-		"HiddenUnmapped": {403, "", "not mapped"},
+		"Hidden": {
+			status: 200,
+			reply:  `"uid":"aws-iam-authenticator:administrative:u:999988887777"`,
+			log:    `"groups":["[scrubbed]","plain"]`,
+		},
+		"HiddenNameless": {
+			status: 200,
+			reply:  `"username":"arn:aws:iam::999988887777:role/HiddenNameless"`,
+			log:    `"uid":"aws-iam-authenticator:administrative:[scrubbed]"`,
+		},
+		"HiddenPinned":   {status: 403, log: "access denied"},
+		"HiddenReserved": {status: 403, log: "must not begin with"},
+		"HiddenUnmapped": {status: 403, log: "not mapped"},
 	} {
 		login := f.login("arn:aws:iam::999988887777:role/"+role, "al")
 		status, body := f.post(reviewOf(login.Token()))
@@ -267,7 +198,8 @@ func TestBackendThatNeverLoads(t *testing.T) {
 		c.Mapper.Kube = kube.Config{Master: "https://kubernetes.invalid", Transport: c.Verifier.Transport}
 	})
 	for role, want := range map[string]int{"Admin": 200, "Other": 503} {
-		if status, body := f.post(reviewOf(f.login(roles+role, "al").Token())); status != want {
+		status, body := f.post(reviewOf(f.login(roles+role, "al").Token()))
+		if status != want {
 			t.Errorf("%s: got %d %s", role, status, body)
 		}
 	}
@@ -278,7 +210,8 @@ func TestBackendThatNeverLoads(t *testing.T) {
 		"https://" + f.address + "/healthz": "200 ok",
 		"https://" + f.address + "/other":   "404 404 page not found\n",
 	} {
-		if status, body := f.read(f.client.Get(url)); fmt.Sprint(status, " ", body) != want {
+		status, body := f.read(f.client.Get(url))
+		if fmt.Sprint(status, " ", body) != want {
 			t.Errorf("%s: got %d %s", url, status, body)
 		}
 	}
@@ -325,7 +258,8 @@ func TestInventedRegionsLeaveRoomForRealOnes(t *testing.T) {
 	login.Host = "sts.eu-west-1.amazonaws.com"
 	f.post(reviewOf(login.Token()))
 	_, page := f.get("/metrics")
-	wantText(t, page, `sts_responses_total{ResponseCode="200",StsRegion="eu-west-1"} 1`, `sts_connection_failures_total{StsRegion="other"}`)
+	wantText(t, page, `sts_responses_total{ResponseCode="200",StsRegion="eu-west-1"} 1`,
+		`sts_connection_failures_total{StsRegion="other"}`)
 	if n := strings.Count(page, "us-x-"); n > 80 {
 		t.Errorf("%d series for invented regions", n)
 	}
@@ -338,8 +272,6 @@ func BenchmarkReview(b *testing.B) {
 	body := reviewOf(f.login(roles+"Admin", "al").Token())
 	b.ReportAllocs()
 	for b.Loop() {
-		if status, reply := f.post(body); status != 200 {
-			b.Fatal(status, reply)
-		}
+		f.wantGrant(f.client, body)
 	}
 }
