@@ -36,6 +36,12 @@ server:
   sourceARN: arn:aws:eks:eu-central-1:111122223333:cluster/prod
   ec2DescribeInstancesQps: 20
   ec2DescribeInstancesBurst: 10
+  accounts:
+    - id: "444455556666"
+      roleARN: arn:aws:iam::444455556666:role/Lookup
+      externalID: prod
+      regions: [us-west-2, eu-west-1]
+  verifyNodes: true
   mapRoles:
     - rolearn: arn:aws:iam::111122223333:role/Admin
       username: admin:{{SessionName}}

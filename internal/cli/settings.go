@@ -56,5 +56,5 @@ func (a *app) settingsProblems(lowestPort int) (problems []document.Problem) {
 		fail("additionalSTSHosts", "%v", err)
 	}
 	s.StateDir = filepath.Clean(s.StateDir) // empty means the current directory
-	return problems
+	return append(problems, a.accountProblems()...)
 }

@@ -65,6 +65,9 @@ type Server struct {
 	SourceARN  string
 	EC2QPS     int
 	EC2Burst   int
+
+	Accounts    []Account
+	VerifyNodes bool
 }
 
 // Default returns the settings in force when nothing is set.
@@ -150,23 +153,30 @@ func (c *Config) Read(path string, text []byte) []document.Problem {
 	r.number("server.ec2DescribeInstancesQps", &s.EC2QPS)
 	r.number("server.ec2DescribeInstancesBurst", &s.EC2Burst)
 	s.ReservedPrefixes = r.reservedPrefixes()
+	s.Accounts = r.accounts()
+	s.VerifyNodes = r.verifyNodes()
 
 	for _, account := range s.ScrubbedAccounts {
 		if !arn.IsAccount(account) {
-			r.Report(r.values["server.scrubbedAccounts"], document.Warning, "an item of scrubbedAccounts scrubs nothing; an account ID has 12 digits")
+			r.Report(r.values["server.scrubbedAccounts"], document.Warning,
+				"an item of scrubbedAccounts scrubs nothing; an account ID has 12 digits")
 		}
 	}
 	if n := r.values["server.scrubbedAccounts"]; strings.Contains(n.Text(), ",") {
-		r.Report(n, document.Migration, "these accounts are scrubbed, which changes their users' uid; the original does not split them at commas")
+		r.Report(n, document.Migration, "these accounts are scrubbed, which changes their users' uid; "+
+			"the original does not split them at commas")
 	}
 	if s.SourceARN != "" && s.EC2RoleARN != "" && arn.AccountOf(s.SourceARN) == "" {
-		r.Report(r.values["server.sourceARN"], document.Warning, "sourceARN is not an ARN with an account ID, so no node's name can be looked up; correct it")
+		r.Report(r.values["server.sourceARN"], document.Warning,
+			"sourceARN is not an ARN with an account ID, so no node's name can be looked up; correct it")
 	}
 	if n := r.values["log-verbosity"]; n != nil && c.LogVerbosity != Default().LogVerbosity {
-		r.Report(n, document.Migration, "log-verbosity applies; the original ignores it in the config file and logs at info")
+		r.Report(n, document.Migration,
+			"log-verbosity applies; the original ignores it in the config file and logs at info")
 	}
 	if n := r.values["defaultRole"]; n.Text() != "" && r.values["role"].Text() == "" {
-		r.Report(n, document.Migration, "token assumes defaultRole, which the original ignores; remove it if users should keep their own identity")
+		r.Report(n, document.Migration,
+			"token assumes defaultRole, which the original ignores; remove it if users should keep their own identity")
 	}
 	return r.Problems
 }
@@ -195,12 +205,15 @@ func (r *reader) words(key string, to *[]string) {
 }
 
 func (r *reader) boolean(key string, to *bool) {
-	if text := r.Text(r.values[key], document.Warning, key); text != "" {
-		var err error
-		if *to, err = strconv.ParseBool(text); err != nil {
-			r.Report(r.values[key], document.Warning, "%s: %q counts as false; write true or false", key, text)
-		}
+	text := r.Text(r.values[key], document.Warning, key)
+	if text == "" {
+		return
 	}
+	value, err := strconv.ParseBool(text)
+	if err != nil {
+		r.Report(r.values[key], document.Warning, "%s: %q counts as false; write true or false", key, text)
+	}
+	*to = value
 }
 
 func (r *reader) number(key string, to *int) {
@@ -213,7 +226,8 @@ func (r *reader) number(key string, to *int) {
 	} else if f, err := strconv.ParseFloat(text, 64); err == nil && math.Abs(f) <= math.MaxInt32 {
 		*to = int(f) // generators write 15 as 15.0, and the original drops any fraction
 	} else {
-		r.Report(r.values[key], document.Warning, "%s: %q is ignored and %d applies; write a whole number", key, text, *to)
+		r.Report(r.values[key], document.Warning,
+			"%s: %q is ignored and %d applies; write a whole number", key, text, *to)
 	}
 }
 
@@ -222,7 +236,8 @@ func (r *reader) reservedPrefixes() map[string][]string {
 	for _, item := range document.Items(r.values["server.reservedPrefixConfig"]) {
 		// Going on without a prefix would grant what the operator has forbidden.
 		if item.Kind != yaml.Mapping && item.Value != "" || item.Kind == yaml.Sequence {
-			r.Report(item, document.Error, "each item of reservedPrefixConfig needs keys; give it backendmode and usernamePrefixReserveList")
+			r.Report(item, document.Error,
+				"each item of reservedPrefixConfig needs keys; give it backendmode and usernamePrefixReserveList")
 			continue
 		}
 		f := r.Fields(item, "backendmode", "usernamePrefixReserveList")
@@ -232,10 +247,12 @@ func (r *reader) reservedPrefixes() map[string][]string {
 			continue
 		}
 		if backend != f[0].Text() {
-			r.Report(item, document.Migration, "these prefixes are reserved; the original ignores them under the old name %s", f[0].Text())
+			r.Report(item, document.Migration,
+				"these prefixes are reserved; the original ignores them under the old name %s", f[0].Text())
 		}
 		if _, repeated := reserved[backend]; repeated {
-			r.Report(item, document.Warning, "reservedPrefixConfig repeats %s and the last one counts; merge the two", backend)
+			r.Report(item, document.Warning,
+				"reservedPrefixConfig repeats %s and the last one counts; merge the two", backend)
 		}
 		reserved[backend] = nil
 		for _, prefix := range r.Texts(f[1], document.Error, "usernamePrefixReserveList") {

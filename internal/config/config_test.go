@@ -42,9 +42,16 @@ func TestEveryKey(t *testing.T) {
 			BackendMode:        []string{"MountedFile", "DynamicFile"},
 			Kubeconfig:         "/etc/kubernetes/auth.conf", Master: "https://127.0.0.1:6443",
 			ReservedPrefixes: map[string][]string{"DynamicFile": {"system:", "eks:"}},
-			DynamicFilePath:  "/etc/auth/rules.json", DynamicFileUserIDStrict: true, DynamicBackendModePath: "/etc/auth/mode.json",
-			EC2RoleARN: "arn:aws:iam::111122223333:role/Describe", SourceARN: "arn:aws:eks:eu-central-1:111122223333:cluster/prod",
-			EC2QPS: 20, EC2Burst: 10,
+			DynamicFilePath:  "/etc/auth/rules.json", DynamicFileUserIDStrict: true,
+			DynamicBackendModePath: "/etc/auth/mode.json",
+			EC2RoleARN:             "arn:aws:iam::111122223333:role/Describe",
+			SourceARN:              "arn:aws:eks:eu-central-1:111122223333:cluster/prod",
+			EC2QPS:                 20, EC2Burst: 10,
+			Accounts: []Account{{
+				ID: "444455556666", RoleARN: "arn:aws:iam::444455556666:role/Lookup", ExternalID: "prod",
+				Regions: []string{"us-west-2", "eu-west-1"},
+			}},
+			VerifyNodes: true,
 		},
 	}
 	text := string(data)
@@ -55,7 +62,9 @@ func TestEveryKey(t *testing.T) {
 		"between markers":  "---\n" + text + "...\n---\n",
 	} {
 		got, problems := read(text)
-		problems = slices.DeleteFunc(problems, func(p document.Problem) bool { return p.Severity == document.Migration })
+		got.Server.Accounts[0].Line = 0
+		isMigration := func(p document.Problem) bool { return p.Severity == document.Migration }
+		problems = slices.DeleteFunc(problems, isMigration)
 		if len(problems) > 0 || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v", name, got, problems)
 		}
@@ -68,7 +77,8 @@ func TestSpellings(t *testing.T) {
 		`{"clusterid": "012", "CACHE": "1", "Server": {"PORT": "1234", "backendmode": "CRD,File"}}`,
 		"clusterID: 012\ncache: true\nserver: {port: 1.2345e3, backendMode: [CRD, File], reservedPrefixConfig: {}}\n",
 		"clusterID: 012\ncache: T\nserver.port: 1234.0\nserver.backendMode: CRD File\nserver:\n",
-		"clusterID: 012\ncache: true\nregion: ~\nserver:\n  port: 1234\n  address:\n  hostname: ''\n  mapRoles:\n  backendMode: CRD, File\n",
+		"clusterID: 012\ncache: true\nregion: ~\n" +
+			"server:\n  port: 1234\n  address:\n  hostname: ''\n  mapRoles:\n  backendMode: CRD, File\n",
 	} {
 		got, problems := read(text)
 		if !reflect.DeepEqual(got, want) {

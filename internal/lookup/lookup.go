@@ -29,7 +29,7 @@ type Config struct {
 	RoleARN string
 	// SourceARN, if set, is sent with its account whenever a role is assumed.
 	SourceARN string
-	// Accounts are asked in a way of their own.
+	// Accounts are asked in a way of their own. Each must have passed its Check.
 	Accounts []Account
 	// QPS and Burst limit the requests to EC2 in each account and region. Zero
 	// or less means 15 and 5.
@@ -45,15 +45,6 @@ type Config struct {
 	Transport http.RoundTripper
 	// Logger is told of the failures that no caller sees. Nil means no logs.
 	Logger *slog.Logger
-}
-
-// An Account says how to ask about the callers of one AWS account.
-type Account struct {
-	ID string
-	// RoleARN, if set, is assumed first, with ExternalID.
-	RoleARN, ExternalID string
-	// Regions hold its instances. Empty means the server's region.
-	Regions []string
 }
 
 // A Client looks things up and remembers them. It is safe for concurrent use.

@@ -17,7 +17,7 @@ var ConfigKeys = []string{
 	"server.partition", "server.region", "server.additionalSTSHosts", "server.scrubbedAccounts",
 	"server.backendMode", "server.kubeconfig", "server.master", "server.reservedPrefixConfig",
 	"server.dynamicfilepath", "server.dynamicfileUserIDStrict", "server.dynamicBackendModePath",
-	"server.ec2DescribeInstancesRoleARN", "server.sourceARN",
+	"server.ec2DescribeInstancesRoleARN", "server.sourceARN", "server.accounts", "server.verifyNodes",
 	"server.ec2DescribeInstancesQps", "server.ec2DescribeInstancesBurst",
 	"server.mapRoles", "server.mapUsers", "server.mapAccounts",
 }
