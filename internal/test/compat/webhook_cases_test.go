@@ -158,8 +158,8 @@ func secondServer(s *served) string {
 	ports, err := harness.FreePorts(1)
 	s.must(err)
 	args := words(fmt.Sprint("server -i test --state-dir state --kubeconfig-pregenerated --port ", ports[0]))
-	second, err := harness.Command{Path: s.path(false), Args: args, Dir: s.dir, Env: s.aws.Env(s.dir)}.Start(
-		filepath.Join(s.dir, "second.log"))
+	command := harness.Command{Path: s.path(false), Args: args, Dir: s.dir, Env: s.aws.Env(s.dir)}
+	second, err := command.Start(filepath.Join(s.dir, "second.log"))
 	s.must(err)
 	defer second.Wait()
 	defer second.Signal(os.Kill)

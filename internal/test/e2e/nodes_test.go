@@ -29,12 +29,12 @@ func TestNodeLoginWithMoto(t *testing.T) {
 	env := aws.Env(home,
 		append(aws.Session(roleARN("ControlPlane"), "server", time.Hour).Env(),
 			"AWS_ENDPOINT_URL_EC2=http://127.0.0.1:"+port)...)
-	moto, err := harness.Command{
+	motoServer := harness.Command{
 		Path: "moto_server",
 		Args: []string{"-H", "127.0.0.1", "-p", port},
 		Env:  aws.Env(home),
-	}.Start(
-		filepath.Join(home, "moto.log"))
+	}
+	moto, err := motoServer.Start(filepath.Join(home, "moto.log"))
 	must(t, err)
 	t.Cleanup(func() { moto.Stop() })
 	harness.Eventually(t, func() error {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -81,7 +82,12 @@ func TestRelease(t *testing.T) {
 	dist := filepath.Join(origin, "dist")
 	sums := readText(t, filepath.Join(dist, "SHA256SUMS"))
 	checked := sh(t, dist, "sha256sum --check --strict SHA256SUMS", "LC_ALL=C")
-	if checked != native+".tar.gz: OK\n"+prefix+"source.tar.gz: OK\n"+prefix+"windows_amd64.zip: OK\n" {
+	archives := []string{native + ".tar.gz", prefix + "source.tar.gz", prefix + "windows_amd64.zip"}
+	var wantChecked string
+	for _, name := range archives {
+		wantChecked += name + ": OK\n" + name + ".spdx.json: OK\n"
+	}
+	if checked != wantChecked {
 		t.Fatalf("checking the sums prints\n%s", checked)
 	}
 	unpack := func(t *testing.T, name string) string {
@@ -123,6 +129,24 @@ func TestRelease(t *testing.T) {
 		must(t, os.RemoveAll(dir))
 		return filepath.Join(prefix, "bin", "aws-iam-authenticator")
 	}
+
+	t.Run("bills of materials", func(t *testing.T) {
+		sys := strings.TrimSpace(sh(t, origin, "go list -m golang.org/x/sys"))
+		for _, name := range archives {
+			var bill struct {
+				Packages []struct{ Name, VersionInfo string }
+			}
+			must(t, json.Unmarshal([]byte(readText(t, filepath.Join(dist, name+".spdx.json"))), &bill))
+			var got []string
+			for _, p := range bill.Packages {
+				got = append(got, path.Base(p.Name)+" "+p.VersionInfo)
+			}
+			want := []string{"aws-iam-authenticator 1.2.3", "stdlib " + runtime.Version(), path.Base(sys)}
+			if !slices.Equal(got, want) {
+				t.Errorf("the bill for %s lists %q, want %q", name, got, want)
+			}
+		}
+	})
 
 	t.Run("another builder gets the same bytes", func(t *testing.T) {
 		dir := clone(t)
@@ -183,6 +207,7 @@ func TestRelease(t *testing.T) {
 		for args, want := range map[string]string{
 			"build FIPS=yes":                "write FIPS=1 or FIPS=0",
 			"release VERSION=../1":          "may hold only letters",
+			"release PLATFORMS=":            "at least one platform",
 			"release PLATFORMS=linux":       "write a platform as OS/ARCH",
 			"image ENGINE=":                 "none of docker, podman and buildah",
 			"image ENGINE=true CA_BUNDLE=.": "no CA roots",

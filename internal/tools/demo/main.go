@@ -35,9 +35,10 @@ server:
 type login struct {
 	title string
 	flags []string
-	// user is who must be let in. Without one, the server must refuse, and its
-	// log entry must hold evidence.
-	user, evidence string
+	// user is the username and groups that the server must give. If it is empty, the server must refuse.
+	user string
+	// evidence is text that the log entry of that refusal must hold.
+	evidence string
 }
 
 var logins = []login{
@@ -85,7 +86,12 @@ func run(ctx context.Context, out io.Writer, logins []login) error {
 	clientEnv := aws.Env(dir, append(aws.User(developer).Env(), "AWS_REGION=eu-west-1")...)
 
 	// The server gets no keys: it needs none.
-	server, err := harness.StartServer(harness.ServerOptions{Dir: dir, Config: config, Args: []string{"--log-format", "json"}, Env: aws.Env(dir)})
+	server, err := harness.StartServer(harness.ServerOptions{
+		Dir:    dir,
+		Config: config,
+		Args:   []string{"--log-format", "json"},
+		Env:    aws.Env(dir),
+	})
 	if err != nil {
 		return err
 	}

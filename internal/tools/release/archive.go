@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// A file is all that an archive keeps of one: no owner, time or umask.
+// A file has no owner, time or exact mode, because those would differ between builders.
 type file struct {
 	name       string // with slashes
 	data       []byte
@@ -29,7 +29,12 @@ func packTarGz(folder string, files []file, modified time.Time) ([]byte, error) 
 	compressor := gzip.NewWriter(&out)
 	w := tar.NewWriter(compressor)
 	for _, f := range files {
-		header := &tar.Header{Name: folder + "/" + f.name, Size: int64(len(f.data)), Mode: int64(f.mode()), ModTime: modified}
+		header := &tar.Header{
+			Name:    folder + "/" + f.name,
+			Size:    int64(len(f.data)),
+			Mode:    int64(f.mode()),
+			ModTime: modified,
+		}
 		if err := w.WriteHeader(header); err != nil {
 			return nil, err
 		}

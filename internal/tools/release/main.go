@@ -1,4 +1,5 @@
-// Command release fills dist with the archives of one commit, for make release.
+// Command release fills dist with the archives of one commit, their bills of
+// materials and their checksums, for make release.
 //
 // It makes the source archive first and builds every binary from that, with its
 // own Makefile, so that what an auditor reads is what was compiled. The bytes
@@ -11,7 +12,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -42,11 +42,16 @@ func main() {
 
 func (r release) make(platforms []string) error {
 	// The version goes into file names and a Makefile.
-	if r.version == "" || strings.Trim(strings.ToLower(r.version), "abcdefghijklmnopqrstuvwxyz0123456789.+_-") != "" {
-		return fmt.Errorf("the version %q may hold only letters, digits and .+_-; give another with VERSION=", r.version)
+	const allowed = "abcdefghijklmnopqrstuvwxyz0123456789.+_-"
+	if r.version == "" || strings.Trim(strings.ToLower(r.version), allowed) != "" {
+		return fmt.Errorf("the version %q may hold only letters, digits and .+_-; give another with VERSION=",
+			r.version)
 	}
 	if r.commit == "" {
 		return errors.New("there is no commit to release; run this in a git clone or an unpacked source archive")
+	}
+	if len(platforms) == 0 {
+		return errors.New("name at least one platform, as in PLATFORMS=linux/amd64")
 	}
 	modified, err := time.Parse(time.RFC3339, r.date)
 	if err != nil {
@@ -62,34 +67,64 @@ func (r release) make(platforms []string) error {
 		return fmt.Errorf("gathering the source: %w", err)
 	}
 
-	prefix := program + "_" + r.version + "_"
-	archives := map[string][]byte{}
-	if archives[prefix+"source.tar.gz"], err = packTarGz(prefix+"source", source, modified); err != nil {
+	files, err := r.assemble(dir, source, platforms, modified)
+	if err != nil {
 		return err
 	}
-	manual := slices.DeleteFunc(source, func(f file) bool {
+	return publish(files)
+}
+
+// assemble returns an archive for each platform and one of the source, which is
+// staged in dir. Each archive is followed by its bill of materials.
+func (r release) assemble(dir string, source []file, platforms []string, modified time.Time) ([]file, error) {
+	prefix := program + "_" + r.version + "_"
+	var files []file
+	add := func(folder, extension string, contents []file, m materials) error {
+		pack := packTarGz
+		if extension == ".zip" {
+			pack = packZip
+		}
+		packed, err := pack(folder, contents, modified)
+		if err != nil {
+			return err
+		}
+		archive := file{name: folder + extension, data: packed}
+		bill, err := r.billOfMaterials(archive, m, modified)
+		files = append(files, archive, bill)
+		return err
+	}
+
+	manual := slices.DeleteFunc(slices.Clone(source), func(f file) bool {
 		top, _, _ := strings.Cut(f.name, "/")
 		return !slices.Contains([]string{"README.md", "docs", "deploy"}, top)
 	})
+	var built materials
 	for _, platform := range platforms {
 		fmt.Fprintln(os.Stderr, "building", platform)
 		binary, err := r.build(dir, platform)
 		if err != nil {
-			return fmt.Errorf("building %s: %w", platform, err)
+			return nil, fmt.Errorf("building %s: %w", platform, err)
 		}
-		name := prefix + strings.ReplaceAll(platform, "/", "_")
+		built, err = binaryMaterials(binary.data)
+		if err != nil {
+			return nil, fmt.Errorf("reading the build information for %s: %w", platform, err)
+		}
+		folder := prefix + strings.ReplaceAll(platform, "/", "_")
 		if r.fipsModule != "" {
-			name += "_fips"
+			folder += "_fips"
 		}
-		pack, extension := packTarGz, ".tar.gz"
+		extension := ".tar.gz"
 		if strings.HasPrefix(platform, "windows/") {
-			pack, extension = packZip, ".zip"
+			extension = ".zip"
 		}
-		if archives[name+extension], err = pack(name, append([]file{binary}, manual...), modified); err != nil {
-			return err
+		if err := add(folder, extension, append([]file{binary}, manual...), built); err != nil {
+			return nil, err
 		}
 	}
-	return publish(archives)
+	if err := add(prefix+"source", ".tar.gz", source, sourceMaterials(source, built)); err != nil {
+		return nil, err
+	}
+	return files, nil
 }
 
 // build compiles the source in dir for a platform such as linux/amd64.
@@ -104,7 +139,7 @@ func (r release) build(dir, platform string) (file, error) {
 	}
 	args := []string{"make", "--silent", "build", "FIPS=0"}
 	if r.fipsModule != "" {
-		args = append(args[:3], "FIPS=1", "FIPS_MODULE="+r.fipsModule)
+		args = []string{"make", "--silent", "build", "FIPS=1", "FIPS_MODULE=" + r.fipsModule}
 	}
 	// Whatever the builder has set, in the environment or with go env -w, must
 	// not reach the binary.
@@ -126,16 +161,17 @@ func (r release) build(dir, platform string) (file, error) {
 }
 
 // publish replaces dist, so that it never mixes two releases.
-func publish(archives map[string][]byte) error {
+func publish(files []file) error {
 	if err := errors.Join(os.RemoveAll("dist"), os.Mkdir("dist", 0o755)); err != nil {
 		return err
 	}
 	var sums bytes.Buffer
-	for _, name := range slices.Sorted(maps.Keys(archives)) {
-		if err := os.WriteFile(filepath.Join("dist", name), archives[name], 0o644); err != nil {
+	slices.SortFunc(files, func(a, b file) int { return strings.Compare(a.name, b.name) })
+	for _, f := range files {
+		if err := os.WriteFile(filepath.Join("dist", f.name), f.data, 0o644); err != nil {
 			return err
 		}
-		fmt.Fprintf(&sums, "%x  %s\n", sha256.Sum256(archives[name]), name)
+		fmt.Fprintf(&sums, "%x  %s\n", sha256.Sum256(f.data), f.name)
 	}
 	fmt.Print(&sums)
 	return os.WriteFile(filepath.Join("dist", "SHA256SUMS"), sums.Bytes(), 0o644)
@@ -144,7 +180,9 @@ func publish(archives map[string][]byte) error {
 // output runs a command, in our own environment if env is nil.
 func output(dir string, env []string, args ...string) ([]byte, error) {
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stderr = dir, env, os.Stderr
+	cmd.Dir = dir
+	cmd.Env = env
+	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", strings.Join(args, " "), err)

@@ -9,7 +9,8 @@ import (
 	"slices"
 )
 
-// stampFile marks a source archive, and gives its Makefile what git would.
+// stampFile exists only in a source archive. The Makefile reads the version, commit
+// and date from it, since there is no git history to ask.
 const stampFile = ".release"
 
 // stageSource fills dir with a tree that builds without git or a network, and
@@ -29,12 +30,15 @@ func (r release) stageSource(dir string) ([]file, error) {
 	return readTree(dir)
 }
 
-// stageCommit reads the commit and not the work tree, where keys may lie about.
+// stageCommit reads the commit, not the work tree, which may hold untracked secrets.
 func (r release) stageCommit(dir string) error {
 	tarball := filepath.Join(dir, "commit.tar")
 	env := append(os.Environ(), "GOWORK=off")
 	for _, args := range [][]string{
-		{"git", "-c", "core.autocrlf=false", "-c", "core.attributesFile=" + os.DevNull, "-c", "tar.umask=022", "archive", "-o", tarball, r.commit},
+		{
+			"git", "-c", "core.autocrlf=false", "-c", "core.attributesFile=" + os.DevNull, "-c", "tar.umask=022",
+			"archive", "-o", tarball, r.commit,
+		},
 		{"tar", "-C", dir, "-xf", tarball},
 		{"go", "-C", dir, "mod", "vendor"},
 	} {
@@ -45,7 +49,7 @@ func (r release) stageCommit(dir string) error {
 	return os.Remove(tarball)
 }
 
-// stageUnpacked copies the source archive that we run in, less what make has added.
+// stageUnpacked copies the unpacked source archive that we run in, without the output of earlier builds.
 func stageUnpacked(dir string) error {
 	files, err := readTree(".")
 	for _, f := range files {
@@ -74,7 +78,7 @@ func readTree(dir string) (files []file, err error) {
 			return err
 		}
 		data, err := fs.ReadFile(tree, name)
-		files = append(files, file{name, data, info.Mode()&0o100 != 0})
+		files = append(files, file{name: name, data: data, executable: info.Mode()&0o100 != 0})
 		return err
 	})
 	return files, err
