@@ -142,6 +142,13 @@ func TestRelease(t *testing.T) {
 				got = append(got, path.Base(p.Name)+" "+p.VersionInfo)
 			}
 			want := []string{"aws-iam-authenticator 1.2.3", "stdlib " + runtime.Version(), path.Base(sys)}
+			if name == native+".tar.gz" {
+				// A binary's bill lists the module only if the binary links it.
+				report := sh(t, unpack(t, native), "go version -m aws-iam-authenticator")
+				if !strings.Contains(report, "golang.org/x/sys") {
+					want = want[:2]
+				}
+			}
 			if !slices.Equal(got, want) {
 				t.Errorf("the bill for %s lists %q, want %q", name, got, want)
 			}
