@@ -29,7 +29,10 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(home)
-	localAWS.AddInstances(awstest.Instance{ID: "i-0123456789abcdef0", PrivateDNSName: "ip-10-0-0-7.eu-west-1.compute.internal"})
+	localAWS.AddInstances(awstest.Instance{
+		ID:             "i-0123456789abcdef0",
+		PrivateDNSName: "ip-10-0-0-7.eu-west-1.compute.internal",
+	})
 	env := localAWS.Env(home, localAWS.User(serverARN).Env()...)
 	os.Clearenv()
 	for _, entry := range env {
@@ -57,7 +60,7 @@ func run(t *testing.T, config ec2.Config, nodes int, test func(fixture)) {
 			aws.AddInstances(node(n))
 		}
 		config.Transport = aws
-		test(fixture{t, ec2.New(config), aws})
+		test(fixture{T: t, Resolver: ec2.New(config), aws: aws})
 	})
 }
 
@@ -78,7 +81,8 @@ func (f fixture) wantNotFound(id string) {
 func (f fixture) wantFailure(id, text string) {
 	f.Helper()
 	_, err := f.PrivateDNSName(f.Context(), id)
-	if err == nil || errors.Is(err, ec2.ErrNotFound) || !strings.Contains(err.Error(), text) || strings.Contains(err.Error(), awstest.Secret) {
+	if err == nil || errors.Is(err, ec2.ErrNotFound) || !strings.Contains(err.Error(), text) ||
+		strings.Contains(err.Error(), awstest.Secret) {
 		f.Errorf("%s: %v; want a failure with %q and no secret", id, err, text)
 	}
 }
@@ -150,7 +154,8 @@ func TestFiveThousandNodesJoin(t *testing.T) {
 				took := timed(func() {
 					for first := 0; first < 5000; first += wave {
 						crowd(wave, 500, func(n int) {
-							if n += first; n%100 == 0 {
+							n += first
+							if n%100 == 0 {
 								f.wantNotFound(node(n).ID)
 							} else {
 								f.wantName(node(n))
@@ -241,7 +246,10 @@ func TestCallersShareALookupAndGiveUpAlone(t *testing.T) {
 
 func TestMalformedIDsAreNotSent(t *testing.T) {
 	run(t, ec2.Config{}, 1, func(f fixture) {
-		for _, id := range []string{"", "i-", "*", "i-0000000*", "i-????????", "i-000000000", "I-00000000", "i-000000é", "i-0000000\n", node(0).ID + "0"} {
+		for _, id := range []string{
+			"", "i-", "*", "i-0000000*", "i-????????", "i-000000000", "I-00000000", "i-000000é", "i-0000000\n",
+			node(0).ID + "0",
+		} {
 			f.wantNotFound(id)
 		}
 		f.wantCalls(0)
@@ -338,7 +346,8 @@ func TestManagedInstances(t *testing.T) {
 		f.wantName(managed)
 		f.aws.Inject(awstest.Fault{Code: "UnknownParameter", Times: 1})
 		f.wantName(node(0))
-		if f.wantCalls(3); f.aws.Requests()[2].Params.Has("IncludeManagedResources") {
+		f.wantCalls(3)
+		if f.aws.Requests()[2].Params.Has("IncludeManagedResources") {
 			f.Error("the unknown parameter was sent again")
 		}
 	})
@@ -355,7 +364,8 @@ func TestRoleIsAssumedAndRenewed(t *testing.T) {
 	const role, source = "arn:aws:iam::444455556666:role/describe", "arn:aws:eks:eu-west-1:777788889999:cluster/prod"
 	run(t, ec2.Config{Region: "eu-west-1", RoleARN: role, SourceARN: source}, 2, func(f fixture) {
 		f.aws.Inject(awstest.Fault{Times: 1, Status: 403, Code: "AccessDenied", Message: "its own words"})
-		if _, err := f.PrivateDNSName(f.Context(), node(0).ID); err == nil || strings.Contains(err.Error(), "its own words") {
+		_, err := f.PrivateDNSName(f.Context(), node(0).ID)
+		if err == nil || strings.Contains(err.Error(), "its own words") {
 			f.Errorf("got %v, want an error without STS's text", err)
 		}
 		f.wantFailure(node(0).ID, "AccessDenied")
@@ -371,7 +381,8 @@ func TestRoleIsAssumedAndRenewed(t *testing.T) {
 		}
 		f.wantCalls(2)
 		for _, r := range f.aws.Requests(awstest.EC2) {
-			if keys, _ := f.aws.Lookup(r.AccessKeyID); keys.Account != "444455556666" || r.Host != "ec2.eu-west-1.amazonaws.com" {
+			keys, _ := f.aws.Lookup(r.AccessKeyID)
+			if keys.Account != "444455556666" || r.Host != "ec2.eu-west-1.amazonaws.com" {
 				f.Errorf("%s called %s", keys.ARN, r.Host)
 			}
 		}

@@ -38,7 +38,7 @@ func (c *Client) newRegion(name string, as role) *region {
 	qps := cmp.Or(max(c.config.QPS, 0), defaultEC2QPS)
 	burst := cmp.Or(max(c.config.Burst, 0), defaultEC2Burst)
 	life := nameLife
-	if c.config.Profiles {
+	if c.config.VerifyNodes {
 		life = checkedLife
 	}
 	r := &region{name: name}

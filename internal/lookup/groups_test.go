@@ -230,3 +230,21 @@ func TestIAMsHostAndSigningRegion(t *testing.T) {
 		})
 	}
 }
+
+// The server passes an ended context when a review has no slot to wait in.
+func TestCallerThatCannotWaitGetsAnyUsableAnswer(t *testing.T) {
+	run(t, lookup.Config{}, func(f fixture) {
+		user := f.addUser(home, 0, admins)
+		f.wantGroups(user, admins)
+		f.aws.Inject(awstest.Fault{Stall: true})
+		ended, cancel := context.WithCancel(f.Context())
+		cancel()
+		for minutes := 0; minutes <= 15; minutes += 5 {
+			got, err := f.Groups(ended, user)
+			if usable := minutes < 15; usable != (err == nil) || usable != slices.Contains(got, admins) {
+				f.Errorf("after %d minutes: %v, %v", minutes, got, err)
+			}
+			time.Sleep(5 * time.Minute)
+		}
+	})
+}

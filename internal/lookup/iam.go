@@ -167,14 +167,23 @@ func (i *iam) userID(ctx context.Context, userName string) (string, error) {
 	return reply.ID, err
 }
 
-// profileRoles returns the IDs of the roles in an instance's profile.
-func (i *iam) profileRoles(ctx context.Context, node Node, instance Instance) ([]string, error) {
-	return i.profiles.get(ctx, question{
+// ProfileRoles returns the principal IDs of the roles in the profile of a
+// node's instance, which must have one. An error means that IAM could not be
+// asked, or that ctx ended. The slice is shared: do not change it.
+//
+// An answer is refreshed after 15 minutes, and is kept for as long as that
+// fails. One with no roles is kept for two seconds.
+func (c *Client) ProfileRoles(ctx context.Context, node Node, instance Instance) ([]string, error) {
+	roleIDs, err := c.account(node.Account).profiles.get(ctx, question{
 		key:     instance.ProfileID,
 		name:    instance.ProfileARN[strings.LastIndexByte(instance.ProfileARN, '/')+1:],
 		account: node.Account,
 		recheck: node.Recheck,
 	})
+	if err != nil {
+		return nil, fmt.Errorf("looking up the profile of %s%s: %w", node.InstanceID, forAccount(node.Account), err)
+	}
+	return roleIDs, nil
 }
 
 // fetchProfile finds no roles in a profile of the same name and another ID:

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -34,34 +33,21 @@ type Instance struct {
 	Owner          string // the account
 	// ProfileARN and ProfileID are empty if it has no instance profile.
 	ProfileARN, ProfileID string
-	// RoleIDs are the principal IDs of the roles in that profile. They are
-	// looked up only with Config.Profiles, for an instance of the caller's
-	// account that has a name. The slice is shared: do not change it.
-	RoleIDs []string
 }
 
 // Instance describes the instance that a caller claims to be. An error means
 // that AWS could not be asked, or that ctx ended.
 //
 // An instance with a name is refreshed after an hour, or 15 minutes with
-// Config.Profiles, and is kept for as long as that fails. Any other answer is
+// Config.VerifyNodes, and is kept for as long as that fails. Any other answer is
 // kept for two seconds.
 func (c *Client) Instance(ctx context.Context, node Node) (Instance, error) {
 	if !arn.IsInstanceID(node.InstanceID) { // which also keeps the wildcards of EC2's filters out
 		return Instance{}, nil
 	}
-	account := c.account(node.Account)
-	instance, err := account.findInstance(ctx, node)
+	instance, err := c.account(node.Account).findInstance(ctx, node)
 	if err != nil {
 		return Instance{}, fmt.Errorf("looking up %s%s: %w", node.InstanceID, forAccount(node.Account), err)
-	}
-	if !c.config.Profiles || instance.ProfileARN == "" ||
-		instance.PrivateDNSName == "" || instance.Owner != node.Account {
-		return instance, nil
-	}
-	instance.RoleIDs, err = account.profileRoles(ctx, node, instance)
-	if err != nil {
-		return Instance{}, fmt.Errorf("looking up the profile of %s%s: %w", node.InstanceID, forAccount(node.Account), err)
 	}
 	return instance, nil
 }
@@ -71,6 +57,16 @@ func forAccount(id string) string {
 		return ""
 	}
 	return " for account " + id
+}
+
+// regionOfSTS returns the account's region that a host of STS is in, or nil.
+func (a *account) regionOfSTS(host string) *region {
+	for _, r := range a.regions {
+		if strings.Contains(host, "."+r.name+".") {
+			return r
+		}
+	}
+	return nil
 }
 
 // findInstance returns the answer of the region that knows the instance. If
@@ -90,15 +86,15 @@ func (a *account) findInstance(ctx context.Context, node Node) (Instance, error)
 		err      error
 	}
 	results := make(chan result, len(a.regions))
-	first := slices.IndexFunc(a.regions, func(r *region) bool { return strings.Contains(node.STSHost, "."+r.name+".") })
+	first := a.regionOfSTS(node.STSHost)
 	othersTurn, startOthers := context.WithTimeout(ctx, firstRegionLead)
 	defer startOthers()
-	if first < 0 {
+	if first == nil {
 		startOthers()
 	}
-	for i, r := range a.regions {
+	for _, r := range a.regions {
 		go func() {
-			if i != first {
+			if r != first {
 				<-othersTurn.Done()
 			}
 			err := ctx.Err()

@@ -35,9 +35,9 @@ type Config struct {
 	// or less means 15 and 5.
 	QPS   float64
 	Burst int
-	// Profiles has each instance's profile looked up too, and has instances
-	// refreshed sooner, since more than a name then depends on them.
-	Profiles bool
+	// VerifyNodes has an [Inquiry] fetch each instance's profile too, and has
+	// instances refreshed sooner, since more than a name then depends on them.
+	VerifyNodes bool
 	// ScrubbedAccounts are kept out of the log.
 	ScrubbedAccounts []string
 	// Transport carries the requests. Nil means one that honours the proxy

@@ -29,10 +29,19 @@ func (f fixture) addProfiledNode(n int, account string) lookup.Node {
 	return lookup.Node{Account: account, InstanceID: awstest.NumberedInstance(n).ID}
 }
 
+// roles looks up a node's instance, and then the roles in its profile.
+func (f fixture) roles(node lookup.Node) ([]string, error) {
+	instance, err := f.instance(node)
+	if err != nil {
+		return nil, err
+	}
+	return f.ProfileRoles(f.Context(), node, instance)
+}
+
 func (f fixture) wantRoles(node lookup.Node, want ...string) {
 	f.Helper()
-	if got := f.wantFound(node).RoleIDs; !slices.Equal(got, want) {
-		f.Errorf("the profile of %s holds %v, want %v", node.InstanceID, got, want)
+	if got, err := f.roles(node); err != nil || !slices.Equal(got, want) {
+		f.Errorf("the profile of %s holds %v, %v; want %v", node.InstanceID, got, err, want)
 	}
 }
 
@@ -41,22 +50,8 @@ func recheck(node lookup.Node) lookup.Node {
 	return node
 }
 
-func TestProfilesAreNotAskedUnlessWanted(t *testing.T) {
-	run(t, lookup.Config{}, func(f fixture) {
-		f.wantRoles(f.addProfiledNode(0, home))
-		f.wantCalls(awstest.IAM, 0)
-	})
-	run(t, lookup.Config{Profiles: true}, func(f fixture) {
-		f.wantRoles(f.addNode(0, home, "")) // it has none
-		foreigner := f.addProfiledNode(1, home)
-		foreigner.Account = away
-		f.wantRoles(foreigner)
-		f.wantCalls(awstest.IAM, 0)
-	})
-}
-
 func TestOneCallServesAllNodesOfAProfile(t *testing.T) {
-	run(t, lookup.Config{Profiles: true}, func(f fixture) {
+	run(t, lookup.Config{VerifyNodes: true}, func(f fixture) {
 		f.aws.Inject(awstest.Fault{Latency: 20 * time.Millisecond})
 		crowd(5000, func(n int) { f.wantRoles(f.addProfiledNode(n, home), nodeRoleID) })
 		f.wantCalls(awstest.IAM, 1)
@@ -64,7 +59,7 @@ func TestOneCallServesAllNodesOfAProfile(t *testing.T) {
 }
 
 func TestProfileMadeAgainIsNotTheInstances(t *testing.T) {
-	run(t, lookup.Config{Profiles: true}, func(f fixture) {
+	run(t, lookup.Config{VerifyNodes: true}, func(f fixture) {
 		node := f.addProfiledNode(0, home)
 		role := "arn:aws:iam::" + home + ":role/Node"
 		f.aws.AddProfile(awstest.InstanceProfile{ARN: profileARN(home), ID: "AIPANEW", Role: role})
@@ -76,7 +71,7 @@ func TestProfileMadeAgainIsNotTheInstances(t *testing.T) {
 }
 
 func TestTerminationShowsAfter15Minutes(t *testing.T) {
-	run(t, lookup.Config{Profiles: true}, func(f fixture) {
+	run(t, lookup.Config{VerifyNodes: true}, func(f fixture) {
 		node := f.addProfiledNode(0, home)
 		f.wantRoles(node, nodeRoleID)
 		terminated := profiled(0, home)
@@ -92,7 +87,7 @@ func TestTerminationShowsAfter15Minutes(t *testing.T) {
 }
 
 func TestRecheckTakesNoAnswerOlderThanTwoSeconds(t *testing.T) {
-	run(t, lookup.Config{Profiles: true}, func(f fixture) {
+	run(t, lookup.Config{VerifyNodes: true}, func(f fixture) {
 		node := f.addProfiledNode(0, home)
 		f.wantRoles(node, nodeRoleID)
 		f.aws.AddRole(awstest.Role{ARN: "arn:aws:iam::" + home + ":role/Node", ID: "AROANEW"})
@@ -112,7 +107,7 @@ func TestKnownNodeOutlastsAnOutageAndFailedRechecks(t *testing.T) {
 		"both stall": {Stall: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			run(t, lookup.Config{Profiles: true}, func(f fixture) {
+			run(t, lookup.Config{VerifyNodes: true}, func(f fixture) {
 				node := f.addProfiledNode(0, home)
 				f.wantRoles(node, nodeRoleID)
 				f.aws.Inject(fault)
@@ -121,7 +116,7 @@ func TestKnownNodeOutlastsAnOutageAndFailedRechecks(t *testing.T) {
 					if took := timed(func() { f.wantRoles(node, nodeRoleID) }); took > 2*time.Second {
 						f.Errorf("a known node waited %v", took)
 					}
-					_, err := f.instance(recheck(node))
+					_, err := f.roles(recheck(node))
 					f.wantError(err)
 				}
 			})

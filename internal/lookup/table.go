@@ -87,7 +87,7 @@ func (t *table[V]) has(key string) bool {
 }
 
 // get answers from the cache if that is fresh, and otherwise from AWS. If AWS
-// fails or is slow, an old answer stands in for as long as it is usable.
+// fails or is slow, or ctx ends, an old answer stands in for as long as it is usable.
 func (t *table[V]) get(ctx context.Context, q question) (V, error) {
 	t.mu.Lock()
 	now := time.Now()
@@ -103,7 +103,8 @@ func (t *table[V]) get(ctx context.Context, q question) (V, error) {
 	// The wait counts from the start of the refresh, so that a stalled one
 	// delays only its first callers.
 	var stopWaiting <-chan time.Time
-	if waitUntil := f.queued.Add(t.times.refreshWait); t.usableAt(old, waitUntil) {
+	waitUntil := f.queued.Add(t.times.refreshWait)
+	if t.usableAt(old, waitUntil) {
 		stopWaiting = time.After(waitUntil.Sub(now))
 	}
 	select {
@@ -115,6 +116,9 @@ func (t *table[V]) get(ctx context.Context, q question) (V, error) {
 	case <-stopWaiting:
 		return old.value, nil
 	case <-ctx.Done():
+		if t.usableAt(old, time.Now()) {
+			return old.value, nil
+		}
 		var none V
 		return none, fmt.Errorf("waiting for %v: %w", t.endpoint, ctx.Err())
 	}

@@ -29,7 +29,7 @@ func via(region string, node lookup.Node) lookup.Node {
 
 func TestUnusedClientCallsNothing(t *testing.T) {
 	config := twoRegionsAway()
-	config.Profiles = true
+	config.VerifyNodes = true
 	run(t, config, func(f fixture) {
 		time.Sleep(time.Hour)
 		f.wantCalls("", 0)
@@ -146,15 +146,16 @@ func TestStalledAccountSlowsNoOther(t *testing.T) {
 
 func TestMissingPermissionNamesTheActionAndTheAccount(t *testing.T) {
 	for _, action := range []string{
-		lookup.AssumeRole, lookup.DescribeInstances, lookup.GetInstanceProfile, lookup.GetUser, lookup.ListGroupsForUser,
+		lookup.AssumeRole, lookup.DescribeInstances, lookup.GetInstanceProfile,
+		lookup.GetUser, lookup.ListGroupsForUser,
 	} {
 		t.Run(action, func(t *testing.T) {
 			config := twoRegionsAway()
-			config.Profiles = true
+			config.VerifyNodes = true
 			run(t, config, func(f fixture) {
 				_, name, _ := strings.Cut(action, ":")
 				f.aws.Inject(awstest.Fault{Action: name, Status: 403, Code: "AccessDenied", Message: "its own words"})
-				_, err := f.instance(f.addProfiledNode(0, away))
+				_, err := f.roles(f.addProfiledNode(0, away))
 				if err == nil {
 					_, err = f.groups(f.addUser(away, 0))
 				}
