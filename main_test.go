@@ -14,7 +14,7 @@ const module = "github.com/awsiamauthenticator/aws-iam-authenticator"
 // import directly. Any of them may also import the leaves.
 var mayImport = map[string]string{
 	"":                "cli",
-	"cli":             "lookup config server token mapper kube kubeconfig ec2 authedit certs aws/credentials aws/api yaml/document",
+	"cli":             "lookup config server token mapper kube kubeconfig ec2 authedit certs logqueue aws/credentials aws/api yaml/document",
 	"config":          "yaml/document",
 	"authedit":        "mapper yaml/edit yaml/document",
 	"server":          "lookup token mapper ec2 metrics connlimit",
@@ -25,11 +25,12 @@ var mayImport = map[string]string{
 	"aws/credentials": "aws/api aws/sharedfile sigv4",
 	"aws/api":         "sigv4",
 	"aws/sharedfile":  "",
-	"certs":           "",
+	"certs":           "filewatch",
 	"connlimit":       "",
 	"filewatch":       "",
 	"kube":            "kubeconfig",
 	"kubeconfig":      "yaml/edit",
+	"logqueue":        "",
 	"metrics":         "",
 	"sigv4":           "",
 	"yaml/document":   "",

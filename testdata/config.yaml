@@ -52,3 +52,4 @@ server:
       groups: [developers]
   mapAccounts:
     - "012345670123"
+  metricsAddress: 127.0.0.2:21402

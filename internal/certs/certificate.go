@@ -140,6 +140,11 @@ func logPair(log *slog.Logger, dir, hostname string, cert *x509.Certificate, mad
 		message = "generated a new private key and certificate"
 	}
 	log.Info(message, "certPath", certPath, "keyPath", filepath.Join(dir, KeyFile))
+	warnIfRefused(log, dir, hostname, cert)
+}
+
+func warnIfRefused(log *slog.Logger, dir, hostname string, cert *x509.Certificate) {
+	certPath := filepath.Join(dir, CertFile)
 	if err := cert.VerifyHostname(hostname); err != nil {
 		log.Warn("the certificate does not cover the hostname, so kube-apiserver will refuse it; "+
 			"change the hostname, or delete the pair to get a new one",

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/config"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/logqueue"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 )
@@ -62,6 +63,11 @@ type app struct {
 	args   []string // positional, after the command's name
 	log    *slog.Logger
 
+	// A command's setup sets queuesLog if it must go on when nobody reads
+	// stderr. Its log then goes through logQueue.
+	queuesLog bool
+	logQueue  *logqueue.Queue
+
 	// problems are the config file's. They are logged, and an error among them
 	// is fatal, unless the command's setup asks to report them itself.
 	problems        []document.Problem
@@ -75,11 +81,12 @@ var errSilent = errors.New("failed")
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
 	err := a.run(ctx, args)
+	defer a.flushLog()
 	if err == nil {
 		return 0
 	}
 	if !errors.Is(err, errSilent) {
-		fmt.Fprintln(stderr, err)
+		fmt.Fprintln(a.stderr, err)
 	}
 	return 1
 }
@@ -137,7 +144,7 @@ func (a *app) find(args []string) (command, *flags, action) {
 
 // newFlags starts afresh, with the flags that all commands have.
 func (a *app) newFlags() *flags {
-	a.config, a.reportsProblems = config.Default(), false
+	a.config, a.reportsProblems, a.queuesLog = config.Default(), false, false
 	c, f := a.config, &flags{}
 	f.String(&c.Path, "config", "c", "read settings from `FILE`, in YAML or JSON")
 	f.String(&c.ClusterID, "cluster-id", "i", "the `ID` that is unique to the cluster and that its tokens are signed for")
@@ -160,7 +167,7 @@ func (a *app) configure(f *flags) error {
 		a.problems = c.Read(c.Path, text)
 		// The original starts whatever level the file names.
 		if line := c.Line("log-verbosity"); line != 0 {
-			if _, err := newLogger(io.Discard, "text", c.LogVerbosity); err != nil {
+			if _, err := parseLevel(c.LogVerbosity); err != nil {
 				a.problems = append(a.problems, document.Problem{File: c.Path, Line: line, Severity: document.Warning, Message: err.Error()})
 				c.LogVerbosity = config.Default().LogVerbosity
 			}
@@ -169,8 +176,7 @@ func (a *app) configure(f *flags) error {
 	c.ReadEnv()
 	f.reapply()
 
-	var err error
-	if a.log, err = newLogger(a.stderr, c.LogFormat, c.LogVerbosity); err != nil || a.reportsProblems {
+	if err := a.openLog(); err != nil || a.reportsProblems {
 		return err
 	}
 	for _, p := range a.problems {

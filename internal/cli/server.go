@@ -2,37 +2,42 @@ package cli
 
 import (
 	"context"
+	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"runtime/debug"
-	"strconv"
+	"sync"
 	"syscall"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/ec2"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/buildinfo"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/certs"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/config"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/server"
 )
 
 var serverCommand = command{
 	name:    "server",
 	summary: "Run the webhook that kube-apiserver asks about tokens",
-	example: "server --config /etc/aws-iam-authenticator/config.yaml\nserver -i my-cluster --backend-mode EKSConfigMap,CRD",
+	example: "server --config /etc/aws-iam-authenticator/config.yaml\n" +
+		"server -i my-cluster --backend-mode EKSConfigMap,CRD",
 	setup: func(a *app, f *flags) action {
+		a.queuesLog = true
 		s := &a.config.Server
 		f.String(&s.Address, "address", "", "listen for kube-apiserver on this `IP`")
 		f.Int(&s.Port, "port", "", "listen for kube-apiserver on this `PORT`")
-		f.String(&s.HealthAddress, "health-address", "", "answer health checks in plain HTTP on `HOST:PORT`; empty for none")
+		f.String(&s.HealthAddress, "health-address", "",
+			"answer health checks in plain HTTP on `HOST:PORT`; empty for none")
+		f.String(&s.MetricsAddress, "metrics-address", "", "also serve /metrics, alone, in plain HTTP on `HOST:PORT`")
 		f.String(&s.StateDir, "state-dir", "", "keep the certificate and key in this `DIR`")
-		f.String(&s.GenerateKubeconfig, "generate-kubeconfig", "", "write kube-apiserver's webhook kubeconfig to `FILE`")
-		f.Bool(&s.KubeconfigPregenerated, "kubeconfig-pregenerated", "", "do not write the webhook kubeconfig, because init has")
+		f.String(&s.GenerateKubeconfig, "generate-kubeconfig", "",
+			"write kube-apiserver's webhook kubeconfig to `FILE`")
+		f.Bool(&s.KubeconfigPregenerated, "kubeconfig-pregenerated", "",
+			"do not write the webhook kubeconfig, because init has")
 		a.backendFlags(f)
 		f.String(&s.Region, "region", "", "the `REGION` of the cluster's EC2 instances")
 		f.Int(&s.EC2QPS, "ec2-describeInstances-qps", "", "call EC2 at most `N` times a second")
@@ -50,59 +55,102 @@ func (a *app) serve(ctx context.Context) error {
 	if err := a.checkWebhookSettings(0); err != nil {
 		return err
 	}
-	s := &a.config.Server
 	a.log.Info("starting "+program, "version", buildinfo.Version, "commit", buildinfo.Commit)
-	webhook, err := server.New(server.Config{
-		Verifier:         a.verifierConfig(),
-		Mapper:           a.mapperConfig(),
-		EC2:              ec2.Config{Region: s.Region, RoleARN: s.EC2RoleARN, SourceARN: s.SourceARN, QPS: float64(s.EC2QPS), Burst: s.EC2Burst},
-		ScrubbedAccounts: s.ScrubbedAccounts,
-		Logger:           a.log,
-	})
+	webhook, err := server.New(a.serverConfig())
 	if err != nil {
 		return err
 	}
-	// Loading the roots now spares the first logins the wait.
-	if os.Getenv("AWS_CA_BUNDLE") == "" {
-		if roots, err := x509.SystemCertPool(); err != nil || roots.Equal(x509.NewCertPool()) {
-			a.log.Warn("there are no CA roots, so STS cannot be trusted; install them, or set SSL_CERT_FILE or AWS_CA_BUNDLE")
-		}
-	}
+	a.loadRoots()
 	// Otherwise the heap would grow to twice what parsing the rules needed.
 	debug.FreeOSMemory()
 
-	secure, err := net.Listen("tcp", net.JoinHostPort(s.Address, strconv.Itoa(s.Port)))
-	if err != nil {
-		return fmt.Errorf("cannot listen for kube-apiserver: %w; check --address and --port, and that no other server is running", err)
-	}
-	defer secure.Close()
-	var health net.Listener
-	if s.HealthAddress != "" {
-		if health, err = net.Listen("tcp", s.HealthAddress); err == nil {
-			defer health.Close()
-			a.log.Info("answering health checks on " + health.Addr().String())
-		} else if s.HealthAddress == config.Default().Server.HealthAddress {
-			// The original goes on too, so that one host can run two servers.
-			a.log.Error("not answering health checks; give a free HOST:PORT with --health-address", "error", err)
-		} else {
-			return fmt.Errorf("cannot listen for health checks: %w; give a free HOST:PORT with --health-address", err)
-		}
-	}
-
-	if _, err := os.Stat(filepath.Join(s.StateDir, certs.CertFile)); s.KubeconfigPregenerated && errors.Is(err, fs.ErrNotExist) {
-		a.log.Warn("the pregenerated kubeconfig will not trust a new certificate; put the pair that init made in the state directory", "stateDir", s.StateDir)
-	}
-	cert, err := certs.Certificate(s.StateDir, s.Hostname, s.Address, a.log)
+	ports, err := a.listen()
 	if err != nil {
 		return err
 	}
-	if !s.KubeconfigPregenerated {
-		err := a.webhookFiles(secure.Addr().(*net.TCPAddr).Port).WriteKubeconfig(cert)
-		if err != nil {
-			return fmt.Errorf("%w; if kube-apiserver has its kubeconfig already, add --kubeconfig-pregenerated", err)
-		}
+	defer ports.close()
+	files := a.webhookFiles(ports.webhookPort())
+	pair, err := a.prepareFiles(files)
+	if err != nil {
+		return err
 	}
-	a.log.Info("listening on " + secure.Addr().String())
+	a.log.Info("listening on " + ports.webhook.Addr().String())
 	a.adviseAPIServer()
-	return webhook.Serve(ctx, cert, secure, health)
+
+	// These go on until the last review has been answered.
+	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	defer stopBackground()
+	wg.Go(func() { a.followPair(background, files, pair, webhook) })
+	if ports.metrics != nil {
+		wg.Go(func() {
+			if err := webhook.ServeMetrics(background, ports.metrics); err != nil {
+				a.log.Error("the metrics port has failed; logins go on", "error", err)
+			}
+		})
+	}
+	return webhook.Serve(ctx, pair, ports.webhook, ports.health)
+}
+
+func (a *app) serverConfig() server.Config {
+	s := &a.config.Server
+	return server.Config{
+		Verifier: a.verifierConfig(),
+		Mapper:   a.mapperConfig(),
+		EC2: ec2.Config{
+			Region:    s.Region,
+			RoleARN:   s.EC2RoleARN,
+			SourceARN: s.SourceARN,
+			QPS:       float64(s.EC2QPS),
+			Burst:     s.EC2Burst,
+		},
+		ScrubbedAccounts: s.ScrubbedAccounts,
+		Logger:           a.log,
+		DroppedLogLines:  a.logQueue.Dropped,
+	}
+}
+
+// loadRoots loads the system's CA roots, which spares the first logins the wait.
+func (a *app) loadRoots() {
+	if os.Getenv("AWS_CA_BUNDLE") != "" {
+		return
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil || roots.Equal(x509.NewCertPool()) {
+		a.log.Warn("there are no CA roots, so STS cannot be trusted; " +
+			"install them, or set SSL_CERT_FILE or AWS_CA_BUNDLE")
+	}
+}
+
+// prepareFiles loads or makes the certificate and key, and writes the webhook
+// kubeconfig unless it is pregenerated.
+func (a *app) prepareFiles(files certs.Webhook) (tls.Certificate, error) {
+	pregenerated := a.config.Server.KubeconfigPregenerated
+	_, err := os.Stat(filepath.Join(files.StateDir, certs.CertFile))
+	if pregenerated && errors.Is(err, fs.ErrNotExist) {
+		a.log.Warn("the pregenerated kubeconfig will not trust a new certificate; "+
+			"put the pair that init made in the state directory", "stateDir", files.StateDir)
+	}
+	pair, err := certs.Certificate(files.StateDir, files.Hostname, files.Address, a.log)
+	if err != nil || pregenerated {
+		return pair, err
+	}
+	if err := files.WriteKubeconfig(pair); err != nil {
+		return pair, fmt.Errorf("%w; if kube-apiserver has its kubeconfig already, add --kubeconfig-pregenerated", err)
+	}
+	return pair, nil
+}
+
+// followPair does for each replaced pair what a restart would, until ctx ends.
+func (a *app) followPair(ctx context.Context, files certs.Webhook, first tls.Certificate, webhook *server.Server) {
+	files.Follow(ctx, first, func(pair tls.Certificate) {
+		webhook.SetCertificate(pair)
+		if a.config.Server.KubeconfigPregenerated {
+			return
+		}
+		if err := files.WriteKubeconfig(pair); err != nil {
+			a.log.Error("the webhook kubeconfig may not trust the new certificate", "error", err)
+		}
+	})
 }

@@ -128,16 +128,18 @@ func TestServerStartUpErrors(t *testing.T) {
 	}
 	defer taken.Close()
 	for want, args := range map[string][]string{
-		"cluster ID":            {"-i="},
-		"unknown partition":     {"--partition=aws-moon"},
-		"Database":              {"--backend-mode=Database"},
-		"dynamicfilepath":       {"--backend-mode=DynamicFile"},
-		"65535":                 {"--port=65536"},
-		"leave out any scheme":  {"--address=127.0.0.1:80"},
-		"no other server":       {fmt.Sprint("--port=", taken.Addr().(*net.TCPAddr).Port)},
-		"with --health-address": {"--health-address", taken.Addr().String()},
-		"bad.yaml:2":            {"-c", tempFile(t, "bad.yaml", "server:\n  mapRoles: [{roleARN: nonsense}]\n")},
-		"key.pem is missing":    {"--state-dir", filepath.Dir(tempFile(t, "cert.pem", "x"))},
+		"cluster ID":             {"-i="},
+		"unknown partition":      {"--partition=aws-moon"},
+		"Database":               {"--backend-mode=Database"},
+		"dynamicfilepath":        {"--backend-mode=DynamicFile"},
+		"65535":                  {"--port=65536"},
+		"leave out any scheme":   {"--address=127.0.0.1:80"},
+		"no other server":        {fmt.Sprint("--port=", taken.Addr().(*net.TCPAddr).Port)},
+		"with --health-address":  {"--health-address", taken.Addr().String()},
+		"with --metrics-address": {"--metrics-address", taken.Addr().String()},
+		"has no port":            {"--metrics-address=21364"},
+		"bad.yaml:2":             {"-c", tempFile(t, "bad.yaml", "server:\n  mapRoles: [{roleARN: nonsense}]\n")},
+		"key.pem is missing":     {"--state-dir", filepath.Dir(tempFile(t, "cert.pem", "x"))},
 	} {
 		dir := t.TempDir()
 		base := []string{"server", "-i=c", "--port=0", "--health-address=", "--state-dir", dir, "--generate-kubeconfig", filepath.Join(dir, "k")}

@@ -48,6 +48,9 @@ func (a *app) settingsProblems(lowestPort int) (problems []document.Problem) {
 	if _, _, err := net.SplitHostPort(s.HealthAddress); err != nil && s.HealthAddress != "" {
 		fail("healthAddress", "the health address %q has no port; write HOST:PORT or :PORT", s.HealthAddress)
 	}
+	if _, _, err := net.SplitHostPort(s.MetricsAddress); err != nil && s.MetricsAddress != "" {
+		fail("metricsAddress", "the metrics address %q has no port; write HOST:PORT or :PORT", s.MetricsAddress)
+	}
 	if _, err := partition.ByID(s.Partition); err != nil {
 		fail("partition", "%v", err)
 	}

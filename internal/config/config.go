@@ -44,6 +44,7 @@ type Server struct {
 	Port                   int
 	Hostname               string
 	HealthAddress          string
+	MetricsAddress         string
 	StateDir               string
 	GenerateKubeconfig     string
 	KubeconfigPregenerated bool
@@ -135,6 +136,7 @@ func (c *Config) Read(path string, text []byte) []document.Problem {
 	r.number("server.port", &s.Port)
 	r.text("server.hostname", &s.Hostname)
 	r.text("server.healthAddress", &s.HealthAddress)
+	r.text("server.metricsAddress", &s.MetricsAddress)
 	r.text("server.stateDir", &s.StateDir)
 	r.text("server.generateKubeconfig", &s.GenerateKubeconfig)
 	r.boolean("server.kubeconfigPregenerated", &s.KubeconfigPregenerated)

@@ -26,6 +26,8 @@ type Command struct {
 	Env   []string
 	Dir   string
 	Stdin string
+	// Stderr, if set, is where Start sends stderr in place of the log file.
+	Stderr *os.File
 	// Timeout limits Run. Zero means Patience.
 	Timeout time.Duration
 }
@@ -98,7 +100,7 @@ func (c Command) Start(logFile string) (*Process, error) {
 		return nil, err
 	}
 	defer log.Close()
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout, cmd.Stderr = log, cmp.Or(c.Stderr, log)
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}

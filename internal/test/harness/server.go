@@ -36,6 +36,8 @@ type ServerOptions struct {
 	Env []string
 	// Port is the TLS port. Zero means a free one.
 	Port int
+	// Stderr is optional, as for Command.
+	Stderr *os.File
 }
 
 // A Server is a running server command.
@@ -94,7 +96,7 @@ func startServer(o ServerOptions) (*Server, error) {
 		}
 		args = append(args, "--config", s.ConfigFile)
 	}
-	command := Command{Path: o.Path, Args: append(args, o.Args...), Env: o.Env, Dir: o.Dir}
+	command := Command{Path: o.Path, Args: append(args, o.Args...), Env: o.Env, Dir: o.Dir, Stderr: o.Stderr}
 	if s.Process, err = command.Start(filepath.Join(o.Dir, "server.log")); err != nil {
 		return nil, err
 	}

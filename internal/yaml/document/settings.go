@@ -12,7 +12,7 @@ import (
 var ConfigKeys = []string{
 	"clusterID", "log-verbosity",
 	"role", "defaultRole", "externalID", "sessionName", "forwardSessionName", "region", "tokenOnly", "cache",
-	"server.address", "server.port", "server.hostname", "server.healthAddress",
+	"server.address", "server.port", "server.hostname", "server.healthAddress", "server.metricsAddress",
 	"server.stateDir", "server.generateKubeconfig", "server.kubeconfigPregenerated",
 	"server.partition", "server.region", "server.additionalSTSHosts", "server.scrubbedAccounts",
 	"server.backendMode", "server.kubeconfig", "server.master", "server.reservedPrefixConfig",
