@@ -12,18 +12,67 @@ type Partition struct {
 	ID              string // as in ARNs
 	Suffix          string // of regional host names
 	DualStackSuffix string
+	signinSuffix    string
 	regionPrefixes  []string
 }
 
 var all = []Partition{
-	{"aws", "amazonaws.com", "api.aws", []string{"us", "eu", "ap", "sa", "ca", "me", "af", "il", "mx"}},
-	{"aws-cn", "amazonaws.com.cn", "api.amazonwebservices.com.cn", []string{"cn"}},
-	{"aws-us-gov", "amazonaws.com", "api.aws", []string{"us-gov"}},
-	{"aws-eusc", "amazonaws.eu", "api.amazonwebservices.eu", []string{"eusc-de"}},
-	{"aws-iso", "c2s.ic.gov", "api.aws.ic.gov", []string{"us-iso"}},
-	{"aws-iso-b", "sc2s.sgov.gov", "api.aws.scloud", []string{"us-isob"}},
-	{"aws-iso-e", "cloud.adc-e.uk", "api.cloud-aws.adc-e.uk", []string{"eu-isoe"}},
-	{"aws-iso-f", "csp.hci.ic.gov", "api.aws.hci.ic.gov", []string{"us-isof"}},
+	{
+		ID:              "aws",
+		Suffix:          "amazonaws.com",
+		DualStackSuffix: "api.aws",
+		signinSuffix:    "aws.amazon.com",
+		regionPrefixes:  []string{"us", "eu", "ap", "sa", "ca", "me", "af", "il", "mx"},
+	},
+	{
+		ID:              "aws-cn",
+		Suffix:          "amazonaws.com.cn",
+		DualStackSuffix: "api.amazonwebservices.com.cn",
+		signinSuffix:    "amazonaws.cn",
+		regionPrefixes:  []string{"cn"},
+	},
+	{
+		ID:              "aws-us-gov",
+		Suffix:          "amazonaws.com",
+		DualStackSuffix: "api.aws",
+		signinSuffix:    "amazonaws-us-gov.com",
+		regionPrefixes:  []string{"us-gov"},
+	},
+	{
+		ID:              "aws-eusc",
+		Suffix:          "amazonaws.eu",
+		DualStackSuffix: "api.amazonwebservices.eu",
+		signinSuffix:    "amazonaws-eusc.eu",
+		regionPrefixes:  []string{"eusc-de"},
+	},
+	{
+		ID:              "aws-iso",
+		Suffix:          "c2s.ic.gov",
+		DualStackSuffix: "api.aws.ic.gov",
+		signinSuffix:    "c2shome.ic.gov",
+		regionPrefixes:  []string{"us-iso"},
+	},
+	{
+		ID:              "aws-iso-b",
+		Suffix:          "sc2s.sgov.gov",
+		DualStackSuffix: "api.aws.scloud",
+		signinSuffix:    "sc2shome.sgov.gov",
+		regionPrefixes:  []string{"us-isob"},
+	},
+	{
+		ID:              "aws-iso-e",
+		Suffix:          "cloud.adc-e.uk",
+		DualStackSuffix: "api.cloud-aws.adc-e.uk",
+		signinSuffix:    "csphome.adc-e.uk",
+		regionPrefixes:  []string{"eu-isoe"},
+	},
+	{
+		ID:              "aws-iso-f",
+		Suffix:          "csp.hci.ic.gov",
+		DualStackSuffix: "api.aws.hci.ic.gov",
+		signinSuffix:    "csphome.hci.ic.gov",
+		regionPrefixes:  []string{"us-isof"},
+	},
 }
 
 // ByID finds a partition. Its error lists those that exist.
@@ -81,6 +130,19 @@ func (p Partition) Host(service, region string, fips, dualStack bool) string {
 	return service + "." + region + "." + p.Suffix
 }
 
+// SigninHost names the endpoint that renews an `aws login`.
+func (p Partition) SigninHost(region string, fips, dualStack bool) string {
+	switch {
+	case !fips && !dualStack:
+		return region + ".signin." + p.signinSuffix
+	case dualStack || p.ID != "aws-us-gov":
+		return p.Host("signin", region, fips, dualStack)
+	case region == "us-gov-west-1":
+		return "signin-fips." + p.signinSuffix
+	}
+	return region + ".signin-fips." + p.signinSuffix
+}
+
 // STSRegion reports whether host is STS in this partition, and in which region:
 // "global" for sts.amazonaws.com. The region must fit the partition or be
 // the trusted one, which lets an operator name a region newer than this table.
@@ -90,8 +152,10 @@ func (p Partition) STSRegion(host, trusted string) (region string, ok bool) {
 	}
 	service, rest, _ := strings.Cut(host, ".")
 	region, suffix, _ := strings.Cut(rest, ".")
-	if (service == "sts" || service == "sts-fips") && (suffix == p.Suffix || suffix == p.DualStackSuffix) &&
-		(p.HasRegion(region) || region != "" && region == trusted) {
+	isSTS := service == "sts" || service == "sts-fips"
+	inDomain := suffix == p.Suffix || suffix == p.DualStackSuffix
+	knownRegion := p.HasRegion(region) || region != "" && region == trusted
+	if isSTS && inDomain && knownRegion {
 		return region, true
 	}
 	return "", false

@@ -16,14 +16,22 @@ var partitions = []struct {
 	regions                   *regexp.Regexp
 	suffix, dualStack, signin string
 }{
-	{"aws", regions("us|eu|ap|sa|ca|me|af|il|mx"), "amazonaws.com", "api.aws", "aws.amazon.com"},
-	{"aws-us-gov", regions("us-gov"), "amazonaws.com", "api.aws", "amazonaws-us-gov.com"},
-	{"aws-cn", regions("cn"), "amazonaws.com.cn", "api.amazonwebservices.com.cn", "amazonaws.cn"},
-	{"aws-eusc", regions("eusc-de"), "amazonaws.eu", "api.amazonwebservices.eu", "amazonaws-eusc.eu"},
-	{"aws-iso", regions("us-iso"), "c2s.ic.gov", "api.aws.ic.gov", ""},
-	{"aws-iso-b", regions("us-isob"), "sc2s.sgov.gov", "api.aws.scloud", ""},
-	{"aws-iso-e", regions("eu-isoe"), "cloud.adc-e.uk", "api.cloud-aws.adc-e.uk", ""},
-	{"aws-iso-f", regions("us-isof"), "csp.hci.ic.gov", "api.aws.hci.ic.gov", ""},
+	{name: "aws", regions: regions("us|eu|ap|sa|ca|me|af|il|mx"),
+		suffix: "amazonaws.com", dualStack: "api.aws", signin: "aws.amazon.com"},
+	{name: "aws-us-gov", regions: regions("us-gov"),
+		suffix: "amazonaws.com", dualStack: "api.aws", signin: "amazonaws-us-gov.com"},
+	{name: "aws-cn", regions: regions("cn"),
+		suffix: "amazonaws.com.cn", dualStack: "api.amazonwebservices.com.cn", signin: "amazonaws.cn"},
+	{name: "aws-eusc", regions: regions("eusc-de"),
+		suffix: "amazonaws.eu", dualStack: "api.amazonwebservices.eu", signin: "amazonaws-eusc.eu"},
+	{name: "aws-iso", regions: regions("us-iso"),
+		suffix: "c2s.ic.gov", dualStack: "api.aws.ic.gov", signin: "c2shome.ic.gov"},
+	{name: "aws-iso-b", regions: regions("us-isob"),
+		suffix: "sc2s.sgov.gov", dualStack: "api.aws.scloud", signin: "sc2shome.sgov.gov"},
+	{name: "aws-iso-e", regions: regions("eu-isoe"),
+		suffix: "cloud.adc-e.uk", dualStack: "api.cloud-aws.adc-e.uk", signin: "csphome.adc-e.uk"},
+	{name: "aws-iso-f", regions: regions("us-isof"),
+		suffix: "csp.hci.ic.gov", dualStack: "api.aws.hci.ic.gov", signin: "csphome.hci.ic.gov"},
 }
 
 func regions(prefixes string) *regexp.Regexp {
@@ -31,8 +39,10 @@ func regions(prefixes string) *regexp.Regexp {
 }
 
 var (
-	serviceHost = regexp.MustCompile(`^(sts|ec2|oidc|portal\.sso)(?:-fips)?\.([^.]+)\.(.+)$`)
+	serviceHost = regexp.MustCompile(`^(sts|ec2|oidc|signin|portal\.sso)(?:-fips)?\.([^.]+)\.(.+)$`)
 	signinHost  = regexp.MustCompile(`^([^.]+)\.signin\.(.+)$`)
+	// GovCloud alone has FIPS hosts in its sign-in domain.
+	govSigninHost = regexp.MustCompile(`^(us-gov-\w+-\d+)\.signin-fips\.amazonaws-us-gov\.com$`)
 )
 
 // AddHost makes a further host name answer as a service in a region, as a VPC
@@ -40,7 +50,11 @@ var (
 func (a *AWS) AddHost(host, service, region string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.hosts[host] = endpoint{service, region, partitionOf(region)}
+	a.hosts[host] = endpointIn(service, region)
+}
+
+func endpointIn(service, region string) endpoint {
+	return endpoint{service: service, region: region, partition: partitionOf(region)}
 }
 
 func partitionOf(region string) string {
@@ -95,19 +109,24 @@ func parseHost(host string) endpoint {
 	}
 	switch host {
 	case "sts.amazonaws.com":
-		return endpoint{STS, "us-east-1", "aws"}
+		return endpointIn(STS, "us-east-1")
+	case "signin-fips.amazonaws-us-gov.com":
+		return endpointIn(Signin, "us-gov-west-1")
 	case "169.254.169.254", "fd00:ec2::254":
 		return endpoint{service: IMDS}
 	case "169.254.170.2", "169.254.170.23", "fd00:ec2::23":
 		return endpoint{service: Container}
 	}
+	if gov := govSigninHost.FindStringSubmatch(host); gov != nil {
+		return endpointIn(Signin, gov[1])
+	}
 	service, signin := serviceHost.FindStringSubmatch(host), signinHost.FindStringSubmatch(host)
 	for _, p := range partitions {
 		if service != nil && p.regions.MatchString(service[2]) && (service[3] == p.suffix || service[3] == p.dualStack) {
-			return endpoint{strings.TrimPrefix(service[1], "portal."), service[2], p.name}
+			return endpointIn(strings.TrimPrefix(service[1], "portal."), service[2])
 		}
 		if signin != nil && p.regions.MatchString(signin[1]) && signin[2] == p.signin {
-			return endpoint{Signin, signin[1], p.name}
+			return endpointIn(Signin, signin[1])
 		}
 	}
 	return endpoint{}

@@ -17,8 +17,9 @@ import (
 const (
 	algorithm  = "AWS4-HMAC-SHA256"
 	dateFormat = "20060102T150405Z"
-	// maxSkew holds for presigned URLs too: STS ignores X-Amz-Expires.
-	maxSkew = 15 * time.Minute
+	// How far a signature's time may be from ours. STS ignores X-Amz-Expires.
+	headerWindow    = 5 * time.Minute
+	presignedWindow = 15 * time.Minute
 )
 
 // A signature is what a request claims, from its headers or its query.
@@ -76,30 +77,39 @@ func (a *AWS) authenticate(c *call) (Keys, *reply) {
 	signed, err := time.Parse(dateFormat, s.date)
 	if err != nil || s.algorithm != algorithm || s.terminator != "aws4_request" || s.value == "" ||
 		!slices.Contains(strings.Split(s.headers, ";"), "host") {
-		return refuse("IncompleteSignature", "IncompleteSignature", "The request signature does not conform to AWS standards.")
+		return refuse("IncompleteSignature", "IncompleteSignature",
+			"The request signature does not conform to AWS standards.")
 	}
 	keys, known := a.Lookup(s.accessKeyID)
 	now := c.now.UTC().Format(dateFormat)
+	window := presignedWindow
+	if c.Header.Get("Authorization") != "" {
+		window = headerWindow
+	}
 	switch {
 	case !known, keys.SessionToken != s.sessionToken,
 		c.endpoint.partition != "" && !strings.HasPrefix(keys.ARN, "arn:"+c.endpoint.partition+":"):
 		return refuse("InvalidClientTokenId", failure, "The security token included in the request is invalid.")
 	case s.day != s.date[:8]:
-		return refuse(mismatch, failure, "Date in Credential scope does not match YYYYMMDD from ISO-8601 version of date from HTTP.")
+		return refuse(mismatch, failure,
+			"Date in Credential scope does not match YYYYMMDD from ISO-8601 version of date from HTTP.")
 	case s.region == "", s.region != cmp.Or(c.endpoint.region, s.region):
 		return refuse(mismatch, failure, "Credential should be scoped to a valid region.")
 	case s.service != c.Service:
 		return refuse(mismatch, failure, "Credential should be scoped to correct service: '%s'.", c.Service)
-	case c.now.Sub(signed) > maxSkew:
-		return refuse(mismatch, "RequestExpired", "Signature expired: %s is now earlier than 15 min. before %s", s.date, now)
-	case signed.Sub(c.now) > maxSkew:
-		return refuse(mismatch, "RequestExpired", "Signature not yet current: %s is still later than 15 min. after %s", s.date, now)
+	case c.now.Sub(signed) > window:
+		return refuse(mismatch, "RequestExpired", "Signature expired: %s is now earlier than %.0f min. before %s",
+			s.date, window.Minutes(), now)
+	case signed.Sub(c.now) > window:
+		return refuse(mismatch, "RequestExpired",
+			"Signature not yet current: %s is still later than %.0f min. after %s", s.date, window.Minutes(), now)
 	}
 	canonical := canonicalRequest(&c.Request, s.headers)
 	if s.value != s.compute(keys.SecretAccessKey, canonical) {
 		// The echo holds the session token, as AWS's can. Clients must not log it.
-		return refuse(mismatch, failure, "The request signature we calculated does not match the signature you provided.\n\n"+
-			"The Canonical String for this request should have been\n'%s'", canonical)
+		return refuse(mismatch, failure,
+			"The request signature we calculated does not match the signature you provided.\n\n"+
+				"The Canonical String for this request should have been\n'%s'", canonical)
 	}
 	if !keys.Expires.IsZero() && !c.now.Before(keys.Expires) {
 		return refuse("ExpiredToken", "RequestExpired", "The security token included in the request is expired")

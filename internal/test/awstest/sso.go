@@ -28,6 +28,8 @@ type SSOLogin struct {
 	Account, PermissionSet string
 	// Expires is when the access token expires. Zero means in an hour.
 	Expires time.Time
+	// NoExpiration makes the portal leave out when the role's credentials expire.
+	NoExpiration bool
 
 	// AddSSOLogin fills these. Each refresh replaces both tokens.
 	AccessToken, RefreshToken, ClientID, ClientSecret string
@@ -79,9 +81,11 @@ func (a *AWS) serveSSO(c *call) reply {
 		return c.refuse(404, "ResourceNotFoundException", "No such operation")
 	}
 	var login SSOLogin
+	bearer := c.Header.Get("X-Amz-Sso_bearer_token")
 	a.mu.Lock()
-	if l := a.findSSOLogin(c, func(l *SSOLogin) bool { return l.AccessToken == c.Header.Get("X-Amz-Sso_bearer_token") }); l != nil {
-		login = *l
+	found := a.findSSOLogin(c, func(l *SSOLogin) bool { return l.AccessToken == bearer })
+	if found != nil {
+		login = *found
 	}
 	a.mu.Unlock()
 	if !c.now.Before(login.Expires) {
@@ -90,12 +94,14 @@ func (a *AWS) serveSSO(c *call) reply {
 	if c.Params.Get("account_id") != login.Account || c.Params.Get("role_name") != login.PermissionSet {
 		return c.refuse(403, "ForbiddenException", "No access")
 	}
-	role := fmt.Sprintf("arn:%s:iam::%s:role/AWSReservedSSO_%s_0123456789abcdef", partitionOf(login.Region), login.Account, login.PermissionSet)
+	role := fmt.Sprintf("arn:%s:iam::%s:role/AWSReservedSSO_%s_0123456789abcdef",
+		partitionOf(login.Region), login.Account, login.PermissionSet)
 	k := a.session(role, "sso-user", c.now.Add(time.Hour))
-	return jsonReply(200, object{"roleCredentials": object{
-		"accessKeyId": k.AccessKeyID, "secretAccessKey": k.SecretAccessKey, "sessionToken": k.SessionToken,
-		"expiration": k.Expires.UnixMilli(),
-	}})
+	keys := object{"accessKeyId": k.AccessKeyID, "secretAccessKey": k.SecretAccessKey, "sessionToken": k.SessionToken}
+	if !login.NoExpiration {
+		keys["expiration"] = k.Expires.UnixMilli()
+	}
+	return jsonReply(200, object{"roleCredentials": keys})
 }
 
 // parseRefresh reads the body that OIDC and sign-in share. It reports false for
@@ -109,7 +115,7 @@ func parseRefresh(c *call, path string) (map[string]string, bool) {
 func (a *AWS) serveOIDC(c *call) reply {
 	fields, ok := parseRefresh(c, oidcPath)
 	if !ok {
-		return typedError(400, "InvalidRequestException", object{"error": "invalid_request", "error_description": "Invalid request"})
+		return oidcError(400, "InvalidRequestException", "invalid_request", "Invalid request")
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -117,11 +123,17 @@ func (a *AWS) serveOIDC(c *call) reply {
 		return l.ClientID == fields["clientId"] && l.ClientSecret == fields["clientSecret"]
 	})
 	if l == nil {
-		return typedError(401, "InvalidClientException", object{"error": "invalid_client", "error_description": "Invalid client"})
+		return oidcError(401, "InvalidClientException", "invalid_client", "Invalid client")
 	}
 	if l.RefreshToken != fields["refreshToken"] {
-		return typedError(400, "InvalidGrantException", object{"error": "invalid_grant", "error_description": "Invalid refresh token provided"})
+		return oidcError(400, "InvalidGrantException", "invalid_grant", "Invalid refresh token provided")
 	}
 	l.AccessToken, l.RefreshToken, l.Expires = newSecret(), newSecret(), c.now.Add(time.Hour)
-	return jsonReply(200, object{"accessToken": l.AccessToken, "tokenType": "Bearer", "expiresIn": 3600, "refreshToken": l.RefreshToken})
+	return jsonReply(200, object{
+		"accessToken": l.AccessToken, "tokenType": "Bearer", "expiresIn": 3600, "refreshToken": l.RefreshToken,
+	})
+}
+
+func oidcError(status int, exception, code, description string) reply {
+	return typedError(status, exception, object{"error": code, "error_description": description})
 }
