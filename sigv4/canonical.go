@@ -8,6 +8,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
 )
 
 func canonicalRequest(req *http.Request, query, headers, names string, body []byte) string {
@@ -46,7 +48,7 @@ func canonicalQuery(query url.Values) string {
 func canonicalHeaders(req *http.Request) (names, block string) {
 	signed := map[string][]string{"host": {cmp.Or(req.Host, req.URL.Host)}}
 	for _, key := range slices.Sorted(maps.Keys(req.Header)) {
-		name := strings.ToLower(key)
+		name := ascii.Lower(key)
 		if name == "host" || name == "authorization" || name == "user-agent" {
 			continue
 		}

@@ -34,7 +34,7 @@ func (c Credentials) String() string { return c.AccessKeyID }
 // req, whose payload is body. It signs the host and every header but
 // User-Agent, which proxies rewrite. A request may be signed again for a retry.
 func Sign(req *http.Request, body []byte, c Credentials, service, region string, now time.Time) {
-	s := scope{now.UTC().Format(timeFormat), region, service}
+	s := scope{time: now.UTC().Format(timeFormat), region: region, service: service}
 	if req.Header == nil {
 		req.Header = http.Header{}
 	}
@@ -52,8 +52,10 @@ func Sign(req *http.Request, body []byte, c Credentials, service, region string,
 // Presign returns the URL of req with a signature in its query, and leaves req
 // unchanged. Whoever holds the URL can make the request, by sending the same
 // headers and body: treat it as a secret.
-func Presign(req *http.Request, body []byte, c Credentials, service, region string, now time.Time, expires time.Duration) *url.URL {
-	s := scope{now.UTC().Format(timeFormat), region, service}
+func Presign(
+	req *http.Request, body []byte, c Credentials, service, region string, now time.Time, expires time.Duration,
+) *url.URL {
+	s := scope{time: now.UTC().Format(timeFormat), region: region, service: service}
 	names, headers := canonicalHeaders(req)
 	query := req.URL.Query()
 	query.Set("X-Amz-Algorithm", algorithm)

@@ -41,7 +41,8 @@ func Parse(s string) (ARN, error) {
 	var field [5]string // arn, partition, service, region, account
 	for i := range field {
 		var ok bool
-		if field[i], s, ok = strings.Cut(s, ":"); !ok || field[0] != "arn" {
+		field[i], s, ok = strings.Cut(s, ":")
+		if !ok || field[0] != "arn" {
 			return ARN{}, errors.New("not of the form arn:PARTITION:iam::ACCOUNT:role/NAME")
 		}
 	}
@@ -57,7 +58,8 @@ func Parse(s string) (ARN, error) {
 		i := strings.LastIndexByte(rest, '/')
 		if i < 0 {
 			return ARN{}, errors.New("an assumed-role ARN ends in ROLE/SESSION")
-		} else if i == len(rest)-1 {
+		}
+		if i == len(rest)-1 {
 			return ARN{}, ErrNoName
 		}
 		rest, a.Session = rest[:i], rest[i+1:]

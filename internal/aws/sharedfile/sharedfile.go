@@ -4,6 +4,7 @@
 package sharedfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/text"
 )
 
 // maxNotes keeps an error readable when a file is not an AWS file at all.
@@ -20,6 +22,8 @@ const maxNotes = 5
 // Files is what the two files say together.
 type Files struct {
 	Profiles, SSOSessions, Services map[string]Section
+	// KeysFile names, for each profile that has keys, the file that they are in.
+	KeysFile map[string]string
 	// Notes name the first few things that were passed over, and may explain a
 	// missing profile. They quote no line but a header, as others hold secrets.
 	Notes []string
@@ -37,7 +41,7 @@ func (s Section) Get(key string) string { return unquote(s[key]) }
 // Load reads both files. One that is missing or cannot be opened counts as
 // empty, since a home directory is often out of reach in a container.
 func Load(configPath, credentialsPath string) (*Files, error) {
-	f := &Files{Profiles: map[string]Section{}, SSOSessions: map[string]Section{}, Services: map[string]Section{}}
+	f := newFiles()
 	config, err := f.read(configPath)
 	if err != nil {
 		return nil, err
@@ -51,27 +55,43 @@ func Load(configPath, credentialsPath string) (*Files, error) {
 	return f, nil
 }
 
+func newFiles() *Files {
+	return &Files{
+		Profiles:    map[string]Section{},
+		SSOSessions: map[string]Section{},
+		Services:    map[string]Section{},
+		KeysFile:    map[string]string{},
+	}
+}
+
 func (f *Files) read(path string) (string, error) {
 	data, err := safefile.Read(path)
 	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
 		if !errors.Is(err, fs.ErrNotExist) {
 			f.note("%v", err)
 		}
-		if _, unseen := os.Stat(path); unseen == nil {
+		if _, statErr := os.Stat(path); statErr == nil {
 			f.Unreadable = append(f.Unreadable, err)
 		}
 		return "", nil
 	}
-	text := string(data)
-	if strings.Contains(text, "\x00") {
-		return "", fmt.Errorf("%s is not UTF-8 text (is it UTF-16?); save it as UTF-8", path)
+	if err != nil {
+		return "", err
 	}
-	return text, err
+	// A file that is damaged does not count as empty, which would change who we are.
+	data, err = text.Decode(data)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	if bytes.IndexByte(data, 0) >= 0 {
+		return "", fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", path)
+	}
+	return string(data), nil
 }
 
-func (f *Files) addConfig(path, text string) {
+func (f *Files) addConfig(path, contents string) {
 	bare := map[string]Section{}
-	f.parse(path, text, func(header string, line int) Section {
+	f.parse(path, contents, func(header string, line int) Section {
 		kind, name := header, ""
 		if i := strings.IndexAny(header, " \t"); i >= 0 {
 			kind, name = header[:i], strings.TrimSpace(header[i:])
@@ -88,7 +108,8 @@ func (f *Files) addConfig(path, text string) {
 		case kind == "profile", kind == "sso-session", kind == "services":
 			f.note("%s:%d: this header needs a name, so its section is ignored", path, line)
 		case header != "plugins" && header != "preview": // the CLI's own
-			f.note("%s:%d: a profile's header in this file is [profile NAME], so %.80q is ignored", path, line, "["+header+"]")
+			f.note("%s:%d: a profile's header in this file is [profile NAME], so %.80q is ignored",
+				path, line, "["+header+"]")
 		}
 		return nil
 	})
@@ -104,17 +125,28 @@ func (f *Files) addConfig(path, text string) {
 			}
 		}
 	}
+	f.recordKeys(path, f.Profiles)
 }
 
-func (f *Files) addCredentials(path, text string) {
+func (f *Files) recordKeys(path string, profiles map[string]Section) {
+	for name, profile := range profiles {
+		if profile.Get("aws_access_key_id") != "" {
+			f.KeysFile[name] = path
+		}
+	}
+}
+
+func (f *Files) addCredentials(path, contents string) {
 	profiles := map[string]Section{}
-	f.parse(path, text, func(header string, line int) Section {
+	f.parse(path, contents, func(header string, line int) Section {
 		if strings.HasPrefix(header, "profile ") {
-			f.note("%s:%d: a profile's header in this file is [NAME], so %.80q is ignored", path, line, "["+header+"]")
+			f.note("%s:%d: a profile's header in this file is [NAME], so %.80q is ignored",
+				path, line, "["+header+"]")
 			return nil
 		}
 		return section(profiles, header)
 	})
+	f.recordKeys(path, profiles)
 	for name, overrides := range profiles {
 		if f.Profiles[name] != nil {
 			// The SDK leaves these two out when it merges.
@@ -129,93 +161,6 @@ func (f *Files) addCredentials(path, text string) {
 		}
 		maps.Copy(profile, overrides)
 	}
-}
-
-// parse reads INI text. At each header it asks open for the section to fill,
-// which is nil for one to pass over.
-func (f *Files) parse(path, text string, open func(header string, line int) Section) {
-	var (
-		current   Section
-		inSection bool
-		key       string          // the last key that is not nested
-		keyIndent int             // and how far it is indented
-		value     strings.Builder // and its value so far
-		number    int
-	)
-	for line := range strings.Lines(strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")) {
-		number++
-		line = strings.TrimPrefix(line, "\uFEFF")
-		indent := len(line) - len(strings.TrimLeft(line, " \t"))
-		line = strings.TrimSpace(line)
-		if line == "" || line[0] == '#' || line[0] == ';' {
-			continue
-		}
-		nested := key != "" && indent > keyIndent
-		header, isHeader := cutHeader(line)
-		name, rest, isProperty := cutProperty(line)
-		if !nested || value.Len() > 0 && isProperty {
-			name, rest, isProperty = cutProperty(cutComment(line))
-		}
-		switch {
-		case isHeader:
-			current, inSection, key = open(header, number), true, ""
-		case line[0] == '[' && !nested:
-			// What follows was not meant for the section above.
-			f.note("%s:%d: this header is malformed, so its section is ignored", path, number)
-			current, inSection, key = nil, true, ""
-		case !inSection:
-			f.note("%s:%d: this line is above the first header, so it is ignored", path, number)
-		case current == nil:
-		case isProperty && nested && value.Len() == 0:
-			current[key+"."+name] = rest
-		case isProperty:
-			key, keyIndent = name, indent
-			value.Reset()
-			value.WriteString(rest)
-			current[key] = rest
-		case nested:
-			if value.Len() > 0 {
-				value.WriteByte('\n')
-			}
-			value.WriteString(line)
-			current[key] = value.String()
-		default:
-			f.note("%s:%d: this line is not KEY = VALUE, so it is ignored", path, number)
-		}
-	}
-}
-
-// cutHeader returns what stands between the brackets of a section's header.
-func cutHeader(line string) (header string, ok bool) {
-	if line[0] != '[' {
-		return "", false
-	}
-	for i := range len(line) {
-		if line[i] == ']' {
-			if rest := strings.TrimLeft(line[i+1:], " \t"); rest == "" || rest[0] == '#' || rest[0] == ';' {
-				return strings.TrimSpace(line[1:i]), true
-			}
-		}
-	}
-	return "", false
-}
-
-func cutProperty(line string) (key, value string, ok bool) {
-	i := strings.IndexAny(line, "=:")
-	if i <= 0 {
-		return "", "", false
-	}
-	return strings.ToLower(strings.TrimSpace(line[:i])), strings.TrimSpace(line[i+1:]), true
-}
-
-// cutComment drops a # or ; that follows white space, and all after it.
-func cutComment(line string) string {
-	for i := 1; i < len(line); i++ {
-		if (line[i] == '#' || line[i] == ';') && (line[i-1] == ' ' || line[i-1] == '\t') {
-			return line[:i]
-		}
-	}
-	return line
 }
 
 func unquote(s string) string {

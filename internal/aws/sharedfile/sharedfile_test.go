@@ -10,7 +10,7 @@ import (
 )
 
 func parseBoth(config, credentials string) *Files {
-	f := &Files{Profiles: map[string]Section{}, SSOSessions: map[string]Section{}, Services: map[string]Section{}}
+	f := newFiles()
 	f.addConfig("config", config)
 	f.addCredentials("credentials", credentials)
 	return f

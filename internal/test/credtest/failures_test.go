@@ -62,7 +62,7 @@ func TestFailures(t *testing.T) {
 		{"nothing, and metadata off", func(m *Machine) { m.Set("AWS_EC2_METADATA_DISABLED=TRUE", "AWS_ACCESS_KEY_ID=AKIA1") },
 			"no AWS credentials found|only one of AWS_ACCESS_KEY_ID|AWS_EC2_METADATA_DISABLED"},
 		{"unknown profile", func(m *Machine) { m.Config("[profile dev]"); m.Credentials("[ci]"); m.Set("AWS_PROFILE=prod") }, `no profile "prod"|the profiles are "ci", "dev"`},
-		{"UTF-16", func(m *Machine) { m.Write(".aws/credentials", "\xff\xfe[\x00d\x00") }, ".aws/credentials is not UTF-8"},
+		{"unmarked UTF-16", func(m *Machine) { m.Write(".aws/credentials", "[\x00d\x00") }, ".aws/credentials is not UTF-8"},
 		{"a huge file", func(m *Machine) { m.Write(".aws/config", strings.Repeat("#", 16<<20+1)) }, ".aws/config|16 MiB"},
 		{"half a pair", config("aws_secret_access_key = " + awstest.Secret), `profile "default" has only one of`},
 
