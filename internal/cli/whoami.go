@@ -58,7 +58,7 @@ func (a *app) whoami(ctx context.Context, profile string) (who whoamiResult, err
 	session, err := credentials.Load(credentials.Options{
 		Profile: profile, Region: c.Region,
 		RoleARN: c.Role, ExternalID: c.ExternalID, SessionName: c.SessionName, ForwardSessionName: c.ForwardSessionName,
-		Cache: c.Cache, MFACode: a.mfaPrompt(), Logger: a.log,
+		Cache: c.Cache, MFACode: a.mfaPrompt(), ForCommand: true, Logger: a.log,
 	})
 	if err != nil {
 		return who, err

@@ -32,12 +32,6 @@ const (
 	defaultAttempts = 3
 	defaultTimeout  = 10 * time.Second
 	maxBackoff      = 20 * time.Second
-
-	// A clock further off than noticeableSkew may be why a signature failed.
-	// Past maxSkew no token made on this machine is accepted, so signing for
-	// AWS's time would only hide the cause behind a bare "Unauthorized".
-	noticeableSkew = 4 * time.Minute
-	maxSkew        = 15 * time.Minute
 )
 
 // A Client calls one service in one region. It follows no redirects. Once its
@@ -58,12 +52,19 @@ type Client struct {
 	// AlsoRetry, if set, names refusals to retry beyond the standard ones.
 	AlsoRetry func(*Error) bool
 
+	// QuoteAWS lets errors repeat AWS's own words. The server leaves it off for
+	// STS, whose words may not reach its log.
+	QuoteAWS bool
+	// KeysNote is added to a refusal that the keys may have caused. It says
+	// where they come from.
+	KeysNote string
+
 	MaxAttempts int               // 0 means 3
 	Timeout     time.Duration     // for each attempt; 0 means 10 s
 	Transport   http.RoundTripper // nil means http.DefaultTransport
 	Logger      *slog.Logger      // nil means no logs
 
-	skew atomic.Int64 // added to our clock when signing
+	offset atomic.Int64 // added to our clock when signing; see followClock
 }
 
 // A Request is one call.
@@ -105,7 +106,8 @@ func (c *Client) Query(ctx context.Context, form url.Values, reply any) error {
 			continue
 		}
 		if root.Name.Local != want || decoder.DecodeElement(reply, &root) != nil {
-			return fmt.Errorf("the reply from %s is not a well-formed %s; check the endpoint and proxy settings", c.Service, want)
+			return fmt.Errorf("the reply from %s is not a well-formed %s; check the endpoint and proxy settings",
+				c.Service, want)
 		}
 		return nil
 	}
@@ -115,17 +117,9 @@ func (c *Client) Query(ctx context.Context, form url.Values, reply any) error {
 // returned as an *Error.
 func (c *Client) Do(ctx context.Context, r Request) (Reply, error) {
 	for attempt := 1; ; attempt++ {
-		var keys sigv4.Credentials
-		if c.Credentials != nil {
-			var err error
-			if keys, err = c.Credentials(ctx); err != nil {
-				return Reply{}, err
-			}
-		}
-		if c.BeforeAttempt != nil {
-			if err := c.BeforeAttempt(ctx); err != nil {
-				return Reply{}, err
-			}
+		keys, err := c.prepare(ctx)
+		if err != nil {
+			return Reply{}, err
 		}
 		reply, err := c.attempt(ctx, r, keys)
 		if err == nil {
@@ -138,12 +132,24 @@ func (c *Client) Do(ctx context.Context, r Request) (Reply, error) {
 		if c.Logger != nil {
 			c.Logger.Debug("retrying an AWS call", "service", c.Service, "attempt", attempt, "error", err)
 		}
+		longestWait := min(base<<min(attempt, 10), maxBackoff)
 		select {
-		case <-time.After(rand.N(min(base<<min(attempt, 10), maxBackoff))):
+		case <-time.After(rand.N(longestWait)):
 		case <-ctx.Done():
 			return Reply{}, err
 		}
 	}
+}
+
+// prepare gets the keys for an attempt, and waits until it may go out.
+func (c *Client) prepare(ctx context.Context) (keys sigv4.Credentials, err error) {
+	if c.Credentials != nil {
+		keys, err = c.Credentials(ctx)
+	}
+	if err == nil && c.BeforeAttempt != nil {
+		err = c.BeforeAttempt(ctx)
+	}
+	return keys, err
 }
 
 func (c *Client) attempt(ctx context.Context, r Request, keys sigv4.Credentials) (Reply, error) {
@@ -161,8 +167,9 @@ func (c *Client) attempt(ctx context.Context, r Request, keys sigv4.Credentials)
 	}
 	maps.Copy(req.Header, c.Header)
 	maps.Copy(req.Header, r.Header)
+	offset := time.Duration(c.offset.Load())
 	if c.Credentials != nil {
-		sigv4.Sign(req, r.Body, keys, c.Service, c.Region, time.Now().Add(time.Duration(c.skew.Load())))
+		sigv4.Sign(req, r.Body, keys, c.Service, c.Region, time.Now().Add(offset))
 	}
 	req.Header.Set("User-Agent", buildinfo.UserAgent())
 
@@ -174,7 +181,7 @@ func (c *Client) attempt(ctx context.Context, r Request, keys sigv4.Credentials)
 		if limited.Err() != nil && ctx.Err() == nil {
 			err = fmt.Errorf("no answer within %v: %w", timeout, context.DeadlineExceeded)
 		}
-		return &networkError{req.URL.Host, Scrub(err)}
+		return &networkError{host: req.URL.Host, cause: Scrub(err)}
 	}
 	resp, err := cmp.Or(c.Transport, http.DefaultTransport).RoundTrip(req)
 	if err != nil {
@@ -194,18 +201,20 @@ func (c *Client) attempt(ctx context.Context, r Request, keys sigv4.Credentials)
 		return Reply{}, fmt.Errorf("the reply from %s is over the limit of %s", req.URL.Host, sizeText(limit))
 	}
 
-	var skew time.Duration
-	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil {
-		skew = time.Until(date)
-	}
+	skew := c.followClock(resp.Header)
 	if resp.StatusCode/100 != 2 {
 		secrets := append([]string{keys.SecretAccessKey, keys.SessionToken}, r.Secrets...)
-		return Reply{}, newError(req.URL.Host, resp, body, skew, secrets)
+		refusal := newError(resp, body, secrets, c.QuoteAWS)
+		refusal.Host = req.URL.Host
+		refusal.Skew = skew
+		refusal.signedOffset = offset
+		refusal.keysNote = c.KeysNote
+		return Reply{}, refusal
 	}
 	if skew.Abs() >= maxSkew && c.Logger != nil {
 		c.Logger.Warn(clockAdvice(skew), "host", req.URL.Host)
 	}
-	return Reply{resp.Header, body}, nil
+	return Reply{Header: resp.Header, Body: body}, nil
 }
 
 // backoffBase returns the scale of the wait before err's call is tried again,
@@ -216,8 +225,7 @@ func (c *Client) backoffBase(err error) time.Duration {
 		switch {
 		case refusal.throttled():
 			return slow
-		case refusal.blamesClock() && refusal.Skew.Abs() < maxSkew:
-			c.skew.Store(int64(refusal.Skew))
+		case refusal.signedAtWrongTime() && refusal.Skew.Abs() < maxSkew:
 			return quick
 		case refusal.transient(), c.AlsoRetry != nil && c.AlsoRetry(refusal):
 			return quick

@@ -24,11 +24,17 @@ import (
 func newClient(service string) (*awstest.AWS, *Client) {
 	aws := awstest.New()
 	k := aws.Session("arn:aws:iam::111122223333:role/dev", "jo", 24*time.Hour)
+	keys := sigv4.Credentials{
+		AccessKeyID:     k.AccessKeyID,
+		SecretAccessKey: k.SecretAccessKey,
+		SessionToken:    k.SessionToken,
+	}
 	return aws, &Client{
-		Service: service, Region: "eu-west-1", Endpoint: "https://" + service + ".eu-west-1.amazonaws.com", Transport: aws,
-		Credentials: func(context.Context) (sigv4.Credentials, error) {
-			return sigv4.Credentials{AccessKeyID: k.AccessKeyID, SecretAccessKey: k.SecretAccessKey, SessionToken: k.SessionToken}, nil
-		},
+		Service:     service,
+		Region:      "eu-west-1",
+		Endpoint:    "https://" + service + ".eu-west-1.amazonaws.com",
+		Transport:   aws,
+		Credentials: func(context.Context) (sigv4.Credentials, error) { return keys, nil },
 	}
 }
 
@@ -100,23 +106,52 @@ func TestWaitsAreBoundedAndJittered(t *testing.T) {
 	})
 }
 
-func TestSkew(t *testing.T) {
+func TestSignaturesFollowAWSClock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		aws, client := newClient("sts")
-		aws.Inject(awstest.Fault{Skew: 10 * time.Minute, Status: 403, Code: "SignatureDoesNotMatch", Times: 1})
-		if err := query(t.Context(), client); err != nil {
-			t.Fatal(err)
+		for _, step := range []struct {
+			skew  time.Duration
+			calls int
+		}{
+			{skew: 10 * time.Minute, calls: 2},
+			{skew: 10 * time.Minute, calls: 1},
+			{skew: 0, calls: 2}, // our clock has been set right
+			{skew: 0, calls: 1},
+			{skew: -4 * time.Minute, calls: 1},
+			{skew: -8 * time.Minute, calls: 1}, // a success teaches the time too
+		} {
+			aws.ClearFaults()
+			aws.ResetCounts()
+			aws.Inject(awstest.Fault{Skew: step.skew})
+			err := query(t.Context(), client)
+			if err != nil || aws.Calls("") != step.calls {
+				t.Errorf("%+v: got %v after %d calls", step, err, aws.Calls(""))
+			}
 		}
-		signed, _ := time.Parse("20060102T150405Z", aws.Requests()[1].Header.Get("X-Amz-Date"))
-		if shift := time.Until(signed).Round(time.Minute); shift != 10*time.Minute {
-			t.Errorf("the retry was signed %v ahead", shift)
+	})
+}
+
+func TestClockTooFarOffForTokensIsReported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		aws, client := newClient("sts")
+		mend := aws.Inject(awstest.Fault{Skew: 20 * time.Minute})
+		err := query(t.Context(), client)
+		if !strings.HasSuffix(fmt.Sprint(err), "20 minutes behind AWS's; set the clock right") {
+			t.Errorf("got %v", err)
+		}
+		mend()
+		aws.ResetCounts()
+		err = query(t.Context(), client)
+		if err != nil || aws.Calls("") != 1 {
+			t.Errorf("with the clock set right: %v after %d calls", err, aws.Calls(""))
 		}
 
-		// A call can succeed although no token made here would.
+		// An unsigned call succeeds although no token made here would.
 		var log strings.Builder
 		client.Logger = slog.New(slog.NewTextHandler(&log, nil))
-		aws.Inject(awstest.Fault{Skew: 20 * time.Minute})
-		if err := query(t.Context(), client); err != nil || !strings.Contains(log.String(), "20 minutes behind") {
+		aws.Inject(awstest.Fault{Skew: 20 * time.Minute, Body: []byte("<GetCallerIdentityResponse/>")})
+		err = query(t.Context(), client)
+		if err != nil || !strings.Contains(log.String(), "20 minutes behind") {
 			t.Errorf("got %v and the log %q", err, &log)
 		}
 	})
@@ -125,13 +160,24 @@ func TestSkew(t *testing.T) {
 func TestErrorsQuoteNoSecret(t *testing.T) {
 	aws, client := newClient("sts")
 	keys, _ := client.Credentials(t.Context())
-	message := "User: jo\x7f\nis denied " + keys.SessionToken + " " + url.QueryEscape(keys.SessionToken) + " " + keys.SecretAccessKey
-	for code, want := range map[string]string{"AccessDenied": ": User: jo  is denied [redacted] [redacted] [redacted]", "SignatureDoesNotMatch": "); check the secret access key"} {
-		clear := aws.Inject(awstest.Fault{Status: 403, Code: code, Message: message})
-		if err := query(t.Context(), client); !strings.HasSuffix(fmt.Sprint(err), want) {
-			t.Errorf("got %q, want it to end in %q", err, want)
+	secrets := []string{keys.SessionToken, url.QueryEscape(keys.SessionToken), keys.SecretAccessKey}
+	message := "User: jo\x7f\nis denied " + strings.Join(secrets, " ")
+	for _, c := range []struct {
+		code  string
+		quote bool
+		want  string
+	}{
+		{code: "AccessDenied", quote: true, want: ": User: jo  is denied [redacted] [redacted] [redacted]"},
+		{code: "AccessDenied", quote: false, want: ")"},
+		{code: "SignatureDoesNotMatch", quote: true, want: "); check the secret access key"},
+	} {
+		client.QuoteAWS = c.quote
+		aws.ClearFaults()
+		aws.Inject(awstest.Fault{Status: 403, Code: c.code, Message: message})
+		err := query(t.Context(), client)
+		if !strings.HasSuffix(fmt.Sprint(err), c.want) {
+			t.Errorf("got %q, want it to end in %q", err, c.want)
 		}
-		clear()
 	}
 }
 

@@ -19,13 +19,17 @@ type Error struct {
 	Status    int
 	Code      string // such as AccessDenied; may be empty
 	RequestID string
-	// Message is AWS's own text, less our secrets. It is kept only for the
-	// codes where it helps: for others it can quote the whole request.
+	// Message is AWS's own text, less our secrets. It is empty without
+	// Client.QuoteAWS, and for codes whose text can quote the whole request.
 	Message string
 	Skew    time.Duration // how far the reply's Date is ahead of our clock
+
+	signedOffset time.Duration // what was added to our clock to sign the request
+	keysNote     string
 }
 
-func newError(host string, resp *http.Response, body []byte, skew time.Duration, secrets []string) *Error {
+// newError reads a refusal's code and request ID and, if quote is set, its message.
+func newError(resp *http.Response, body []byte, secrets []string, quote bool) *Error {
 	// One shape for STS, EC2 and the JSON services. A body that fits none of
 	// them leaves the fields empty, and the status speaks alone.
 	var fields struct {
@@ -51,22 +55,23 @@ func newError(host string, resp *http.Response, body []byte, skew time.Duration,
 	}
 	headerCode, _, _ := strings.Cut(resp.Header.Get("X-Amzn-ErrorType"), ":")
 	e := &Error{
-		Host:      host,
 		Status:    resp.StatusCode,
 		Code:      clean(cmp.Or(fields.Code, fields.EC2Code, fields.OAuthCode, headerCode), 64),
 		RequestID: clean(cmp.Or(fields.RequestID, fields.EC2ID, resp.Header.Get("X-Amzn-RequestId")), 64),
-		Skew:      skew,
 	}
 	switch e.Code {
 	case "AccessDenied", "UnauthorizedOperation", "ValidationError", "InvalidIdentityToken", "IDPRejectedClaim",
 		"InvalidInstanceID.NotFound", "InvalidInstanceID.Malformed":
-		e.Message = clean(cmp.Or(fields.Message, fields.EC2Message), 1024)
+		if quote {
+			e.Message = clean(cmp.Or(fields.Message, fields.EC2Message), 1024)
+		}
 	}
 	return e
 }
 
 func (e *Error) Error() string {
-	text := strings.TrimSpace(fmt.Sprintf("%s answered %d %s", e.Host, e.Status, cmp.Or(e.Code, http.StatusText(e.Status))))
+	code := cmp.Or(e.Code, http.StatusText(e.Status))
+	text := strings.TrimSpace(fmt.Sprintf("%s answered %d %s", e.Host, e.Status, code))
 	if e.RequestID != "" {
 		text += " (request ID " + e.RequestID + ")"
 	}
@@ -76,9 +81,15 @@ func (e *Error) Error() string {
 	if e.Skew.Abs() > noticeableSkew {
 		text += "; " + clockAdvice(e.Skew)
 	}
-	// A smaller skew has been allowed for, so it is not the whole story.
-	if advice := e.advice(); advice != "" && !(e.blamesClock() && e.Skew.Abs() >= maxSkew) {
+	// A smaller skew has been allowed for, so the clock is not the only cause.
+	if e.signedAtWrongTime() && e.Skew.Abs() >= maxSkew {
+		return text
+	}
+	if advice := e.advice(); advice != "" {
 		text += "; " + advice
+	}
+	if e.keysNote != "" && e.blamesKeys() {
+		text += "; " + e.keysNote
 	}
 	return text
 }
@@ -94,7 +105,8 @@ func (e *Error) advice() string {
 	case "SignatureDoesNotMatch":
 		return "check the secret access key"
 	case "InvalidClientTokenId":
-		return "the access key or session token is unknown there: check them, and that the region is enabled and in the account's partition"
+		return "the access key or session token is unknown there: " +
+			"check them, and that the region is enabled and in the account's partition"
 	case "ExpiredToken":
 		return "the credentials have expired; get new ones"
 	case "ExpiredTokenException":
@@ -105,32 +117,27 @@ func (e *Error) advice() string {
 	return ""
 }
 
-func (e *Error) blamesClock() bool {
+// blamesKeys reports whether other keys might have been accepted.
+func (e *Error) blamesKeys() bool {
 	switch e.Code {
-	case "RequestExpired", "SignatureDoesNotMatch", "AuthFailure", "RequestTimeTooSkewed", "InvalidSignatureException":
-		return e.Skew.Abs() > noticeableSkew
+	case "InvalidClientTokenId", "ExpiredToken", "SignatureDoesNotMatch", "AuthFailure", "AccessDenied":
+		return true
 	}
 	return false
 }
 
 func (e *Error) throttled() bool {
-	return strings.Contains(e.Code, "Throttl") || e.Code == "RequestLimitExceeded" || e.Code == "TooManyRequestsException"
+	return strings.Contains(e.Code, "Throttl") ||
+		e.Code == "RequestLimitExceeded" || e.Code == "TooManyRequestsException"
 }
 
 func (e *Error) transient() bool {
 	switch e.Status {
-	case http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+	case http.StatusInternalServerError, http.StatusBadGateway,
+		http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		return true
 	}
 	return strings.HasPrefix(e.Code, "RequestTimeout") || e.Code == "RequestExpired"
-}
-
-func clockAdvice(skew time.Duration) string {
-	side := "behind"
-	if skew < 0 {
-		side = "ahead of"
-	}
-	return fmt.Sprintf("this machine's clock is %d minutes %s AWS's; set the clock right", skew.Abs().Round(time.Minute)/time.Minute, side)
 }
 
 // A networkError is an attempt that got no whole reply.

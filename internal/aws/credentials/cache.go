@@ -7,35 +7,31 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/sigv4"
 )
 
-const (
-	// lockPatience covers all of a run's locks. It leaves time to type an MFA
-	// code, and keeps a stopped process from blocking the others for good.
-	lockPatience = 30 * time.Second
-	lockPoll     = 10 * time.Millisecond
-	// litterAge is when an unused lock or a half-written file is removed.
-	litterAge = time.Hour
-)
+// litterAge is when an unused lock or a half-written file is removed.
+const litterAge = time.Hour
 
 // A diskCache is a private directory with an entry and a lock for each key.
 // Nothing that goes wrong with it stops a login.
 type diskCache struct {
-	dir      string // "" if there is no home directory
-	log      *slog.Logger
-	waitEnds time.Time
-	warning  sync.Once
+	dir     string // "" if there is no home directory
+	log     *slog.Logger
+	warning sync.Once
+
+	waitEnds     time.Time   // no lock is waited for after this
+	waitedInVain atomic.Bool // nor once another run's fetch has given us nothing
 }
 
 type cacheEntry struct {
@@ -58,7 +54,10 @@ func (e cacheEntry) check(key, login string) string {
 func newDiskCache(log *slog.Logger) *diskCache {
 	c := &diskCache{log: log, waitEnds: time.Now().Add(lockPatience)}
 	// The file itself is the original's, and is left alone so that both can run.
-	if file := cmp.Or(env("AWS_IAM_AUTHENTICATOR_CACHE_FILE"), inHome(".kube", "cache", "aws-iam-authenticator", "credentials.yaml")); file != "" {
+	file := cmp.Or(
+		env("AWS_IAM_AUTHENTICATOR_CACHE_FILE"),
+		inHome(".kube", "cache", "aws-iam-authenticator", "credentials.yaml"))
+	if file != "" {
 		c.dir = file + ".d"
 	}
 	return c
@@ -71,27 +70,49 @@ func (s *Session) fetchCached(ctx context.Context, src source) (grant, error) {
 	if g, ok := s.loadCached(src, key); ok {
 		return g, nil
 	}
-	unlock, err := s.cache.lock(ctx, key)
-	if ctx.Err() != nil && err != nil {
-		return grant{}, fmt.Errorf("waiting for another run to fetch credentials: %w", err)
-	}
+	lock, err := s.cache.openLock(key)
 	if err != nil {
 		s.cache.warn(err)
 		return src.fetch(ctx)
 	}
-	defer unlock()
+	defer lock.close()
+	overtaken, err := s.cache.wait(ctx, lock)
+	if err != nil {
+		return grant{}, fmt.Errorf("waiting for another run to fetch credentials: %w", err)
+	}
 	if g, ok := s.loadCached(src, key); ok {
 		return g, nil
 	}
+	if overtaken {
+		// The other run failed, or got what cannot be cached. So will we, most
+		// likely, and taking turns would only make each run wait for all the rest.
+		s.cache.waitedInVain.Store(true)
+		lock.close()
+	}
 	s.cache.prune()
 	g, err := src.fetch(ctx)
-	// Permanent keys have no session token, even where a process gives them an end.
-	if err != nil || g.SessionToken == "" || time.Until(g.due()) <= 0 {
-		return g, err
+	if err == nil && g.cacheable() {
+		s.storeCached(ctx, key, g)
 	}
+	if !overtaken && ctx.Err() == nil {
+		lock.recordFetch()
+	}
+	return g, err
+}
+
+// cacheable is false for permanent keys, which have no session token even where
+// a process gives them an end, and for keys whose end is near or not known.
+func (g grant) cacheable() bool {
+	return g.SessionToken != "" && time.Until(g.due()) > 0
+}
+
+func (s *Session) storeCached(ctx context.Context, key string, g grant) {
 	e := cacheEntry{
-		AccessKeyID: g.AccessKeyID, SecretAccessKey: g.SecretAccessKey, SessionToken: g.SessionToken,
-		Expires: g.Expires.UTC(), Renew: g.due().UTC().Truncate(time.Second),
+		AccessKeyID:     g.AccessKeyID,
+		SecretAccessKey: g.SecretAccessKey,
+		SessionToken:    g.SessionToken,
+		Expires:         g.Expires.UTC(),
+		Renew:           g.due().UTC().Truncate(time.Second),
 	}
 	if s.endpoints.region == "" {
 		e.Region, _ = s.region(ctx, false) // without one, the next run asks again
@@ -104,7 +125,6 @@ func (s *Session) fetchCached(ctx context.Context, src source) (grant, error) {
 	if err != nil {
 		s.cache.warn(err)
 	}
-	return g, nil
 }
 
 func (s *Session) loadCached(src source, key string) (g grant, ok bool) {
@@ -125,7 +145,12 @@ func (s *Session) loadCached(src source, key string) (g grant, ok bool) {
 		s.setRegion(e.Region, true)
 	}
 	s.log.Debug("using cached credentials", "source", src.name)
-	g.Credentials = sigv4.Credentials{AccessKeyID: e.AccessKeyID, SecretAccessKey: e.SecretAccessKey, SessionToken: e.SessionToken, Expires: e.Expires}
+	g.Credentials = sigv4.Credentials{
+		AccessKeyID:     e.AccessKeyID,
+		SecretAccessKey: e.SecretAccessKey,
+		SessionToken:    e.SessionToken,
+		Expires:         e.Expires,
+	}
 	g.renew = e.Renew
 	return g, true
 }
@@ -148,37 +173,10 @@ func (c *diskCache) read(name string) (e cacheEntry, ok bool) {
 		return e, false
 	}
 	data, err := safefile.Read(c.path(name))
-	ok = err == nil && json.Unmarshal(data, &e) == nil && time.Until(e.Expires) > 0
-	return e, ok
-}
-
-// lock waits for a key's lock, which the system releases if we are killed. When
-// patience runs out it returns as if it had the lock: writes are atomic anyway.
-func (c *diskCache) lock(ctx context.Context, key string) (unlock func(), err error) {
-	if c.dir == "" {
-		return nil, errors.New("there is no home directory; set AWS_IAM_AUTHENTICATOR_CACHE_FILE")
+	if err == nil {
+		err = json.Unmarshal(data, &e)
 	}
-	if err := cmp.Or(os.MkdirAll(c.dir, 0o700), c.checkDir()); err != nil {
-		return nil, err
-	}
-	f, err := os.OpenFile(c.path(key+".lock"), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	_ = os.Chtimes(f.Name(), time.Now(), time.Now()) // so that prune sees it is in use
-	for lockedByAnother(f) {
-		if time.Until(c.waitEnds) <= 0 {
-			c.log.Warn("another run has been fetching the same credentials for too long; going ahead without it")
-			break
-		}
-		select {
-		case <-time.After(lockPoll):
-		case <-ctx.Done():
-			f.Close()
-			return nil, ctx.Err()
-		}
-	}
-	return func() { f.Close() }, nil
+	return e, err == nil && time.Until(e.Expires) > 0
 }
 
 // prune removes expired and damaged entries, and old litter. It touches only
@@ -207,6 +205,7 @@ func (c *diskCache) warn(err error) {
 }
 
 // digest hashes a list of strings, so that no other list gives the same result.
+// Users' caches are named by it: a change to it or to its inputs empties them.
 func digest(parts ...string) string {
 	var data []byte
 	for _, part := range parts {

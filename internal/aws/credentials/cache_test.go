@@ -59,11 +59,11 @@ func TestLockWaitIsBoundedAndForOneKey(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		aws := newUser(t)
 		holder := load(t, aws, Options{RoleARN: testRole, SessionName: "held", Cache: true})
-		unlock, err := holder.cache.lock(t.Context(), holder.outermost.key())
-		if err != nil {
-			t.Fatal(err)
+		lock, err := holder.cache.openLock(holder.outermost.key())
+		if err != nil || lockedByAnother(lock.file) {
+			t.Fatal("cannot take the lock:", err)
 		}
-		defer unlock()
+		defer lock.close()
 		for session, want := range map[string]time.Duration{"held": lockPatience, "free": 0} {
 			start := time.Now()
 			keyID(t, load(t, aws, Options{RoleARN: testRole, SessionName: session, Cache: true}))

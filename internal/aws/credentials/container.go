@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,14 +31,18 @@ func containerURL() string {
 func (s *Session) container() (*hop, error) {
 	u, err := url.Parse(containerURL())
 	if err != nil || !isHTTP(u) {
-		return nil, errors.New("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI must be a path, and AWS_CONTAINER_CREDENTIALS_FULL_URI an http or https URL")
+		return nil, errors.New("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI must be a path, " +
+			"and AWS_CONTAINER_CREDENTIALS_FULL_URI an http or https URL")
 	}
 	// The path is left out of the name: on ECS it is the secret.
 	name := "the container endpoint at " + u.Host
 	return s.remote(source{
-		name:  name,
-		key:   func() string { return digest("container", u.String(), hostname()) },
-		login: func() string { token, _ := containerToken(); return token },
+		name: name,
+		key:  func() string { return digest("container", u.String(), hostname()) },
+		login: func() string {
+			token, _ := containerToken() // fetch reports what is wrong
+			return token
+		},
 		fetch: named(name, func(ctx context.Context) (grant, error) { return s.fetchContainer(ctx, u) }),
 	}), nil
 }
@@ -45,7 +50,8 @@ func (s *Session) container() (*hop, error) {
 func (s *Session) fetchContainer(ctx context.Context, u *url.URL) (grant, error) {
 	transport := s.transport
 	if u.Scheme == "http" {
-		if err := checkContainerHost(ctx, u.Hostname()); err != nil {
+		err := checkContainerHost(ctx, u.Hostname())
+		if err != nil {
 			return grant{}, err
 		}
 		// Never through a proxy, which would see the token and the keys.
@@ -60,8 +66,14 @@ func (s *Session) fetchContainer(ctx context.Context, u *url.URL) (grant, error)
 		r.Header.Set("Authorization", token)
 	}
 	client := &api.Client{
-		Service: "container credentials", Endpoint: u.String(), AlsoRetry: tooManyRequests,
-		MaxAttempts: s.endpoints.maxAttempts, Timeout: containerTimeout, Transport: transport, Logger: s.log,
+		Service:     "container credentials",
+		Endpoint:    u.String(),
+		AlsoRetry:   tooManyRequests,
+		QuoteAWS:    s.opts.ForCommand,
+		MaxAttempts: s.endpoints.maxAttempts,
+		Timeout:     containerTimeout,
+		Transport:   transport,
+		Logger:      s.log,
 	}
 	var reply struct {
 		jsonKeys
@@ -80,12 +92,11 @@ func checkContainerHost(ctx context.Context, host string) error {
 	defer cancel()
 	addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 	for _, address := range addresses {
-		switch address = address.Unmap(); address.String() {
-		case "169.254.170.2", "169.254.170.23", "fd00:ec2::23":
-		default:
-			if !address.IsLoopback() {
-				return fmt.Errorf("plain http is allowed only to loopback and to the ECS and EKS agents' addresses, not to %s; use https", address)
-			}
+		address = address.Unmap()
+		isAgent := slices.Contains([]string{"169.254.170.2", "169.254.170.23", "fd00:ec2::23"}, address.String())
+		if !isAgent && !address.IsLoopback() {
+			return fmt.Errorf("plain http is allowed only to loopback and to the ECS and EKS agents' addresses, "+
+				"not to %s; use https", address)
 		}
 	}
 	return err
@@ -96,14 +107,15 @@ func containerToken() (string, error) {
 	where := "AWS_CONTAINER_AUTHORIZATION_TOKEN"
 	token := os.Getenv(where)
 	if file := env("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"); file != "" {
-		data, err := safefile.Read(file)
+		data, err := safefile.ReadText(file)
 		if err != nil {
 			return "", fmt.Errorf("reading AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE: %w", err)
 		}
-		where, token = file, string(trimBOM(data))
+		where, token = file, string(data)
 	}
 	if strings.ContainsAny(token, "\r\n") {
-		return "", fmt.Errorf("the authorization token in %s has a line break, which a header cannot carry; remove it", where)
+		return "", fmt.Errorf("the authorization token in %s has a line break, which a header cannot carry; "+
+			"remove it", where)
 	}
 	return token, nil
 }

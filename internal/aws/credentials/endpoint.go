@@ -5,12 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
-	"sync/atomic"
 
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/api"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/partition"
 )
@@ -24,23 +23,27 @@ type endpointSettings struct {
 	maxAttempts     int
 }
 
-func (s *Session) loadEndpointSettings() error {
-	e := &s.endpoints
-	e.region = cmp.Or(strings.TrimSpace(s.opts.Region), env("AWS_REGION", "AWS_DEFAULT_REGION"), s.profile.Get("region"))
-	var errs [4]error
-	e.fips, errs[0] = s.enabled("AWS_USE_FIPS_ENDPOINT", "use_fips_endpoint")
-	e.dualStack, errs[1] = s.enabled("AWS_USE_DUALSTACK_ENDPOINT", "use_dualstack_endpoint")
-	e.ignoreOverrides, errs[2] = s.enabled("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "ignore_configured_endpoint_urls")
-	if text := s.setting("AWS_MAX_ATTEMPTS", "max_attempts"); text != "" {
-		if e.maxAttempts, errs[3] = strconv.Atoi(text); errs[3] != nil {
-			errs[3] = fmt.Errorf("AWS_MAX_ATTEMPTS or max_attempts is %q; set it to a whole number", text)
-		}
+// explicitRegion is the region that is known without reading a file, or "".
+func (o Options) explicitRegion() string {
+	return cmp.Or(strings.TrimSpace(o.Region), env("AWS_REGION", "AWS_DEFAULT_REGION"))
+}
+
+func (s *Session) readEndpointSettings() (endpointSettings, error) {
+	fips, fipsErr := s.enabled("AWS_USE_FIPS_ENDPOINT", "use_fips_endpoint")
+	dualStack, dualStackErr := s.enabled("AWS_USE_DUALSTACK_ENDPOINT", "use_dualstack_endpoint")
+	ignore, ignoreErr := s.enabled("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "ignore_configured_endpoint_urls")
+	attemptsText := cmp.Or(s.setting("AWS_MAX_ATTEMPTS", "max_attempts"), "0")
+	attempts, attemptsErr := strconv.Atoi(attemptsText)
+	if attemptsErr != nil {
+		attemptsErr = fmt.Errorf("AWS_MAX_ATTEMPTS or max_attempts is %q; set it to a whole number", attemptsText)
 	}
-	s.transport = s.opts.Transport
-	if s.transport == nil {
-		s.transport = &lazyTransport{caBundle: s.setting("AWS_CA_BUNDLE", "ca_bundle")}
-	}
-	return errors.Join(errs[:]...)
+	return endpointSettings{
+		region:          cmp.Or(s.opts.explicitRegion(), s.profile.Get("region")),
+		fips:            fips,
+		dualStack:       dualStack,
+		ignoreOverrides: ignore,
+		maxAttempts:     attempts,
+	}, errors.Join(fipsErr, dualStackErr, ignoreErr, attemptsErr)
 }
 
 // Client returns a client for "sts", "ec2" or "iam" that signs with the
@@ -52,6 +55,7 @@ func (s *Session) Client(ctx context.Context, service string) (*api.Client, erro
 		return nil, err
 	}
 	c.Credentials = s.Credentials
+	c.KeysNote = s.outermost.keysNote
 	return c, nil
 }
 
@@ -77,7 +81,8 @@ func (s *Session) region(ctx context.Context, exact bool) (string, error) {
 	region, err := s.metadata.region(ctx, exact || s.onInstance)
 	if err != nil {
 		if exact || ctx.Err() != nil {
-			return "", fmt.Errorf("no AWS region is configured, and instance metadata gave none: %w; set --region or AWS_REGION", err)
+			return "", fmt.Errorf("no AWS region is configured, and instance metadata gave none: %w; "+
+				"set --region or AWS_REGION", err)
 		}
 		s.log.Debug("no region is configured; using "+defaultRegion, "metadata", err)
 	}
@@ -99,7 +104,7 @@ func (s *Session) setRegion(region string, assumed bool) string {
 // section: sts, ec2, iam, sso, sso_oidc or signin.
 func (s *Session) client(service, region string) (*api.Client, error) {
 	// The region becomes part of a host name, to which secrets are sent.
-	if strings.Trim(strings.ToLower(region), "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {
+	if strings.Trim(ascii.Lower(region), "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {
 		return nil, fmt.Errorf("%q is not the name of an AWS region; use one such as eu-west-1", region)
 	}
 	host, signingRegion := s.host(service, region)
@@ -107,7 +112,8 @@ func (s *Session) client(service, region string) (*api.Client, error) {
 	if override := s.override(service); override != "" {
 		u, err := url.Parse(override)
 		if err != nil || !isHTTP(u) || u.User != nil || strings.ContainsAny(override, "?#") {
-			return nil, fmt.Errorf("the endpoint for %s, from AWS_ENDPOINT_URL, AWS_ENDPOINT_URL_%s or endpoint_url, must look like https://HOST[:PORT][/PATH]", service, strings.ToUpper(service))
+			return nil, fmt.Errorf("the endpoint for %s, from AWS_ENDPOINT_URL, AWS_ENDPOINT_URL_%s or endpoint_url, "+
+				"must look like https://HOST[:PORT][/PATH]", service, strings.ToUpper(service))
 		}
 		if u.Scheme == "https" {
 			u.Host = strings.TrimSuffix(u.Host, ":443")
@@ -115,8 +121,13 @@ func (s *Session) client(service, region string) (*api.Client, error) {
 		endpoint = strings.TrimSuffix(u.String(), "/")
 	}
 	return &api.Client{
-		Service: service, Region: signingRegion, Endpoint: endpoint,
-		MaxAttempts: s.endpoints.maxAttempts, Transport: s.transport, Logger: s.log,
+		Service:     service,
+		Region:      signingRegion,
+		Endpoint:    endpoint,
+		QuoteAWS:    s.opts.ForCommand || service != "sts",
+		MaxAttempts: s.endpoints.maxAttempts,
+		Transport:   s.transport,
+		Logger:      s.log,
 	}, nil
 }
 
@@ -124,9 +135,11 @@ func (s *Session) client(service, region string) (*api.Client, error) {
 // not regions: aws-global, and those marked as in us-east-1-fips.
 func (s *Session) host(service, name string) (host, region string) {
 	region = strings.TrimSuffix(strings.TrimPrefix(name, "fips-"), "-fips")
-	fips, dualStack := s.endpoints.fips || region != name, s.endpoints.dualStack
+	fips := s.endpoints.fips || region != name
+	dualStack := s.endpoints.dualStack
 	if region == "aws-global" {
-		if region = defaultRegion; service == "sts" && !fips && !dualStack {
+		region = defaultRegion
+		if service == "sts" && !fips && !dualStack {
 			return "sts.amazonaws.com", region
 		}
 	}
@@ -143,10 +156,7 @@ func (s *Session) host(service, name string) (host, region string) {
 	case "sso_oidc":
 		service = "oidc"
 	case "signin":
-		domains := map[string]string{"aws": "aws.amazon.com", "aws-cn": "amazonaws.cn", "aws-us-gov": "amazonaws-us-gov.com", "aws-eusc": "amazonaws-eusc.eu"}
-		if domain := domains[p.ID]; domain != "" {
-			return region + ".signin." + domain, region
-		}
+		return p.SigninHost(region, fips, dualStack), region
 	}
 	return p.Host(service, region, fips, dualStack), region
 }
@@ -171,29 +181,4 @@ func (s *Session) endpointKey(service, region string) string {
 
 func isHTTP(u *url.URL) bool {
 	return (u.Scheme == "https" || u.Scheme == "http") && u.Hostname() != ""
-}
-
-// Close drops the idle connections of the transport that the session made.
-func (s *Session) Close() {
-	if t, ok := s.transport.(*lazyTransport); ok && t.made.Load() != nil {
-		t.made.Load().CloseIdleConnections()
-	}
-}
-
-// A lazyTransport reads its CA bundle at the first request, because that takes
-// longer than all the rest of making a token.
-type lazyTransport struct {
-	caBundle string
-	made     atomic.Pointer[http.Transport]
-}
-
-func (t *lazyTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	if t.made.Load() == nil {
-		transport, err := api.NewTransport(t.caBundle)
-		if err != nil {
-			return nil, err
-		}
-		t.made.CompareAndSwap(nil, transport)
-	}
-	return t.made.Load().RoundTrip(req)
 }

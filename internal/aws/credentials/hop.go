@@ -18,7 +18,9 @@ const (
 // A source is one way to get credentials.
 type source struct {
 	name  string
-	fetch func(context.Context) (grant, error)
+	fetch fetchFunc
+	// keysNote says where static keys come from, and what they hide.
+	keysNote string
 
 	// key digests the settings that decide the identity. It names the disk
 	// cache's entry and lock.
@@ -30,11 +32,15 @@ type source struct {
 	grace time.Duration
 }
 
+type fetchFunc func(context.Context) (grant, error)
+
 // A grant is what a source gives.
 type grant struct {
 	sigv4.Credentials
 	login string    // the login that was used: fetching may renew it, or race with a new one
 	renew time.Time // when to fetch again, if sooner than renewEarly asks
+	// dropAt, if set, is when to stop using temporary keys whose end is not known.
+	dropAt time.Time
 }
 
 // due says when to fetch again. It is zero for credentials with no known end.
@@ -46,10 +52,14 @@ func (g grant) due() time.Time {
 }
 
 func (g grant) usable() bool {
-	return g.AccessKeyID != "" && (g.Expires.IsZero() || time.Until(g.Expires) > 0)
+	return g.AccessKeyID != "" && !hasPassed(g.Expires) && !hasPassed(g.dropAt)
 }
 
-// A hop is a link of the chain: a source, with its last grant kept in memory.
+// hasPassed is false for the zero time, which stands for never.
+func hasPassed(t time.Time) bool { return !t.IsZero() && time.Until(t) <= 0 }
+
+// A hop is one step on the way to an identity, such as a login or a role that
+// is assumed with it: a source, with its last grant kept in memory.
 type hop struct {
 	source
 	log  *slog.Logger
@@ -58,8 +68,8 @@ type hop struct {
 	mu       sync.Mutex
 	held     grant
 	next     time.Time // no early renewal before this
-	failure  error
-	failures int
+	failure  error     // of the last fetch that failed
+	failures int       // lets a waiter see that a fetch failed while it waited
 }
 
 func newHop(src source) *hop {
@@ -78,7 +88,8 @@ func (s *Session) remote(src source) *hop {
 		case g.AccessKeyID == "" || g.SecretAccessKey == "":
 			return grant{}, fmt.Errorf("%s: the answer lacks an access key ID or a secret access key", src.name)
 		case !g.usable():
-			return grant{}, fmt.Errorf("%s: the credentials expired at %s; renew them, or check this machine's clock", src.name, g.Expires.UTC().Format(time.RFC3339))
+			return grant{}, fmt.Errorf("%s: the credentials expired at %s; renew them, or check this machine's clock",
+				src.name, g.Expires.UTC().Format(time.RFC3339))
 		}
 		s.log.Debug("fetched credentials", "source", src.name)
 		return g, nil
@@ -98,7 +109,7 @@ func (h *hop) get(ctx context.Context) (grant, error) {
 	held, next, failures := h.held, h.next, h.failures
 	h.mu.Unlock()
 	if held.usable() {
-		if due := held.due(); !due.IsZero() && time.Until(due) <= 0 && time.Until(next) <= 0 {
+		if hasPassed(held.due()) && time.Until(next) <= 0 {
 			h.renewInBackground(ctx)
 		}
 		return held, nil
@@ -129,7 +140,8 @@ func (h *hop) renewInBackground(ctx context.Context) {
 			if time.Until(h.next) > 0 {
 				return // another caller got there first
 			}
-			if _, err := h.refresh(context.WithoutCancel(ctx)); err != nil {
+			_, err := h.refresh(context.WithoutCancel(ctx))
+			if err != nil {
 				h.log.Warn("could not renew AWS credentials; using the old ones until they expire", "error", err)
 			}
 		}()
@@ -159,7 +171,7 @@ func (h *hop) refresh(ctx context.Context) (grant, error) {
 }
 
 // named puts a source's name before the errors of its fetch.
-func named(name string, fetch func(context.Context) (grant, error)) func(context.Context) (grant, error) {
+func named(name string, fetch fetchFunc) fetchFunc {
 	return func(ctx context.Context) (grant, error) {
 		g, err := fetch(ctx)
 		if err != nil {

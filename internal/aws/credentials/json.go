@@ -1,7 +1,6 @@
 package credentials
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -12,13 +11,18 @@ import (
 	"time"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/api"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/text"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/sigv4"
 )
 
 // decodeJSON is json.Unmarshal for text that holds secrets: its errors name
 // what was read, and quote none of it.
 func decodeJSON(what string, data []byte, v any) error {
-	err := json.Unmarshal(trimBOM(data), v)
+	data, err := text.Decode(data)
+	if err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	err = json.Unmarshal(data, v)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
 		return fmt.Errorf("%s has a value of the wrong type in %s", what, mismatch.Field)
 	}
@@ -31,15 +35,13 @@ func decodeJSON(what string, data []byte, v any) error {
 	return nil
 }
 
-func trimBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\uFEFF")) }
-
 // A timestamp is an RFC 3339 time, or zero if empty. It also takes the "UTC"
 // for "Z" that older releases of the AWS CLI wrote.
 type timestamp struct{ time time.Time }
 
-func (t *timestamp) UnmarshalText(text []byte) (err error) {
-	if len(text) > 0 {
-		t.time, err = time.Parse(time.RFC3339, strings.Replace(string(text), "UTC", "Z", 1))
+func (t *timestamp) UnmarshalText(value []byte) (err error) {
+	if len(value) > 0 {
+		t.time, err = time.Parse(time.RFC3339, strings.Replace(string(value), "UTC", "Z", 1))
 	}
 	return err
 }
@@ -53,14 +55,20 @@ type jsonKeys struct {
 }
 
 func (k jsonKeys) until(end time.Time) sigv4.Credentials {
-	return sigv4.Credentials{AccessKeyID: k.AccessKeyID, SecretAccessKey: k.SecretAccessKey, SessionToken: cmp.Or(k.SessionToken, k.Token), Expires: end}
+	return sigv4.Credentials{
+		AccessKeyID:     k.AccessKeyID,
+		SecretAccessKey: k.SecretAccessKey,
+		SessionToken:    cmp.Or(k.SessionToken, k.Token),
+		Expires:         end,
+	}
 }
 
 // callJSON makes a call whose reply, and whose body if any, are JSON.
 func callJSON(ctx context.Context, c *api.Client, r api.Request, body map[string]string, reply any) error {
 	r.Method = http.MethodGet
 	if body != nil {
-		r.Method, r.Header = http.MethodPost, http.Header{"Content-Type": {"application/json"}}
+		r.Method = http.MethodPost
+		r.Header = http.Header{"Content-Type": {"application/json"}}
 		r.Body, _ = json.Marshal(body) // strings always encode
 	}
 	got, err := c.Do(ctx, r)

@@ -1,15 +1,9 @@
 package credentials
 
 import (
+	"cmp"
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/sha256"
-	"crypto/x509"
-	"encoding/base64"
-	"encoding/json"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"net/http"
@@ -27,42 +21,65 @@ type loginToken struct {
 	}
 	ClientID, RefreshToken string
 	DPoPKey                string // made anew at each login, and kept through renewals
+	SignInRegion           string // where the login was made; older releases of the CLI leave it out
 }
 
 func (t loginToken) end() (time.Time, error) {
-	if t.AccessToken.AccessKeyID == "" || t.AccessToken.ExpiresAt.time.IsZero() || t.ClientID == "" || t.RefreshToken == "" || t.DPoPKey == "" {
+	end := t.AccessToken.ExpiresAt.time
+	if end.IsZero() || t.AccessToken.AccessKeyID == "" || t.ClientID == "" || t.RefreshToken == "" || t.DPoPKey == "" {
 		return time.Time{}, errors.New("lacks accessToken, clientId, refreshToken or dpopKey")
 	}
-	return t.AccessToken.ExpiresAt.time, nil
+	return end, nil
+}
+
+func (t loginToken) secret() string { return t.AccessToken.SecretAccessKey }
+
+func loginTokenPath(p profile) string {
+	file := fmt.Sprintf("%x.json", sha256.Sum256([]byte(p.Get("login_session"))))
+	if dir := env("AWS_LOGIN_CACHE_DIRECTORY"); dir != "" {
+		return filepath.Join(dir, file)
+	}
+	return inHome(".aws", "login", "cache", file)
 }
 
 func (s *Session) consoleLogin(p profile) *hop {
-	file := fmt.Sprintf("%x.json", sha256.Sum256([]byte(p.Get("login_session"))))
-	path := inHome(".aws", "login", "cache", file)
-	if dir := env("AWS_LOGIN_CACHE_DIRECTORY"); dir != "" {
-		path = filepath.Join(dir, file)
+	file := loginFile[loginToken]{
+		path:  loginTokenPath(p),
+		mask:  0o600,
+		renew: func(ctx context.Context, old loginToken) (fields, error) { return s.renewLogin(ctx, p, old) },
+		log:   s.log,
 	}
 	name := "the console login in " + p.String()
 	return s.remote(source{
 		name: name,
-		key:  func() string { return digest("login", p.digest(), path) },
+		key:  func() string { return digest("login", p.digest(), file.path) },
 		login: func() string {
-			token, _, _ := readLogin[loginToken](path) // fetch reports what is wrong
+			token, _, _ := readLogin[loginToken](file.path) // fetch reports what is wrong
 			return token.DPoPKey
 		},
 		fetch: func(ctx context.Context) (grant, error) {
-			token, err := currentLogin(ctx, s.log, path, 0o600, s.renewLogin)
+			token, err := file.current(ctx)
 			if err != nil {
 				return grant{}, fmt.Errorf("%s: %w; run `aws login %s`", name, err, p.flag())
 			}
-			return grant{Credentials: token.AccessToken.until(token.AccessToken.ExpiresAt.time), login: token.DPoPKey}, nil
+			keys := token.AccessToken.until(token.AccessToken.ExpiresAt.time)
+			return grant{Credentials: keys, login: token.DPoPKey}, nil
 		},
 	})
 }
 
-func (s *Session) renewLogin(ctx context.Context, old loginToken) (fields, error) {
+// signinClient calls the region in which the login was made, since its refresh
+// token works nowhere else. The session's region is the cluster's, and comes last.
+func (s *Session) signinClient(ctx context.Context, p profile, login loginToken) (*api.Client, error) {
+	if region := cmp.Or(login.SignInRegion, p.Get("region")); region != "" {
+		return s.client("signin", region)
+	}
+	return s.regionalClient(ctx, "signin")
+}
+
+func (s *Session) renewLogin(ctx context.Context, p profile, old loginToken) (fields, error) {
 	const path = "/v1/token"
-	signin, err := s.regionalClient(ctx, "signin")
+	signin, err := s.signinClient(ctx, p, old)
 	if err != nil {
 		return nil, err
 	}
@@ -77,9 +94,9 @@ func (s *Session) renewLogin(ctx context.Context, old loginToken) (fields, error
 		RefreshToken string
 		ExpiresIn    int32
 	}
-	err = callJSON(ctx, signin, api.Request{Path: path, Secrets: []string{old.RefreshToken}}, map[string]string{
-		"grantType": "refresh_token", "refreshToken": old.RefreshToken, "clientId": old.ClientID,
-	}, &reply)
+	request := api.Request{Path: path, Secrets: []string{old.RefreshToken}}
+	body := map[string]string{"grantType": "refresh_token", "refreshToken": old.RefreshToken, "clientId": old.ClientID}
+	err = callJSON(ctx, signin, request, body, &reply)
 	if refusal, ok := errors.AsType[*api.Error](err); ok {
 		switch refusal.Code {
 		case "USER_CREDENTIALS_CHANGED":
@@ -99,35 +116,4 @@ func (s *Session) renewLogin(ctx context.Context, old loginToken) (fields, error
 		"accessToken.expiresAt":       inSeconds(reply.ExpiresIn),
 		"refreshToken":                reply.RefreshToken,
 	}, err
-}
-
-// dpopProof shows that the sender of a POST to url holds the login's key
-// (RFC 9449). Every number in it is padded to 32 bytes, as RFC 7518 asks.
-func dpopProof(keyPEM, url string) (string, error) {
-	var key *ecdsa.PrivateKey
-	if block, _ := pem.Decode([]byte(keyPEM)); block != nil {
-		key, _ = x509.ParseECPrivateKey(block.Bytes)
-	}
-	if key == nil || key.Curve != elliptic.P256() {
-		return "", errors.New("its dpopKey is not a P-256 key in PEM")
-	}
-	point, err := key.PublicKey.Bytes() // 4, then x and y
-	if err != nil {
-		return "", err
-	}
-	id := make([]byte, 16)
-	rand.Read(id)
-	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80 // a version 4 UUID
-	quotedURL, _ := json.Marshal(url)
-
-	encode := base64.RawURLEncoding.EncodeToString
-	header := fmt.Appendf(nil, `{"typ":"dpop+jwt","alg":"ES256","jwk":{"kty":"EC","crv":"P-256","x":"%s","y":"%s"}}`, encode(point[1:33]), encode(point[33:]))
-	claims := fmt.Appendf(nil, `{"jti":"%x-%x-%x-%x-%x","htm":"POST","htu":%s,"iat":%d}`, id[:4], id[4:6], id[6:8], id[8:10], id[10:], quotedURL, time.Now().Unix())
-	signed := encode(header) + "." + encode(claims)
-	sum := sha256.Sum256([]byte(signed))
-	r, s, err := ecdsa.Sign(rand.Reader, key, sum[:])
-	if err != nil {
-		return "", err
-	}
-	return signed + "." + encode(append(r.FillBytes(make([]byte, 32)), s.FillBytes(make([]byte, 32))...)), nil
 }

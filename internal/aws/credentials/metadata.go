@@ -11,13 +11,15 @@ import (
 	"sync"
 	"time"
 
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/api"
 )
 
 const (
 	metadataTimeout = time.Second // for each attempt
-	// regionGlance is all that a laptop, where nothing answers, should lose.
-	regionGlance = 200 * time.Millisecond
+	// quickRegionTimeout bounds the question for a region where we may not be on
+	// EC2. On a laptop nothing answers, and every run waits this long.
+	quickRegionTimeout = 200 * time.Millisecond
 
 	tokenTTLHeader = "X-Aws-Ec2-Metadata-Token-Ttl-Seconds"
 	tokenTTL       = "300"
@@ -43,16 +45,18 @@ type metadata struct {
 
 func (s *Session) newMetadata() (m *metadata, err error) {
 	m = &metadata{session: s}
-	if strings.EqualFold(env("AWS_EC2_METADATA_DISABLED"), "true") {
+	if ascii.EqualFold(env("AWS_EC2_METADATA_DISABLED"), "true") {
 		m.disabled = errors.New("it is turned off by AWS_EC2_METADATA_DISABLED")
 	}
-	switch mode := s.setting("AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE", "ec2_metadata_service_endpoint_mode"); strings.ToLower(mode) {
+	mode := s.setting("AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE", "ec2_metadata_service_endpoint_mode")
+	switch ascii.Lower(mode) {
 	case "", "ipv4":
 		m.endpoint = "http://169.254.169.254"
 	case "ipv6":
 		m.endpoint = "http://[fd00:ec2::254]"
 	default:
-		return nil, fmt.Errorf("AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE or ec2_metadata_service_endpoint_mode is %q; set it to IPv4 or IPv6", mode)
+		return nil, fmt.Errorf("AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE or ec2_metadata_service_endpoint_mode is %q; "+
+			"set it to IPv4 or IPv6", mode)
 	}
 	m.endpoint = cmp.Or(s.setting("AWS_EC2_METADATA_SERVICE_ENDPOINT", "ec2_metadata_service_endpoint"), m.endpoint)
 	m.v1Disabled, err = s.enabled("AWS_EC2_METADATA_V1_DISABLED", "ec2_metadata_v1_disabled")
@@ -90,7 +94,8 @@ func (m *metadata) credentials(ctx context.Context) (grant, error) {
 	if err != nil {
 		return grant{}, err
 	}
-	if body, err = m.get(ctx, path+url.PathEscape(strings.TrimSpace(role)), true); err != nil {
+	body, err = m.get(ctx, path+url.PathEscape(strings.TrimSpace(role)), true)
+	if err != nil {
 		return grant{}, err
 	}
 	var reply struct {
@@ -98,11 +103,13 @@ func (m *metadata) credentials(ctx context.Context) (grant, error) {
 		jsonKeys
 		Expiration timestamp
 	}
-	if err := decodeJSON("the reply", body, &reply); err != nil {
+	err = decodeJSON("the reply", body, &reply)
+	if err != nil {
 		return grant{}, err
 	}
-	if !strings.EqualFold(reply.Code, "Success") {
-		return grant{}, fmt.Errorf("it answered %.64q for the role %.64q; check that the role trusts EC2", reply.Code, role)
+	if !ascii.EqualFold(reply.Code, "Success") {
+		return grant{}, fmt.Errorf("it answered %.64q for the role %.64q; check that the role trusts EC2",
+			reply.Code, role)
 	}
 	g := grant{Credentials: reply.until(reply.Expiration.time)}
 	switch left := time.Until(g.Expires); {
@@ -119,7 +126,7 @@ func (m *metadata) credentials(ctx context.Context) (grant, error) {
 func (m *metadata) region(ctx context.Context, patient bool) (string, error) {
 	if !patient {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, regionGlance)
+		ctx, cancel = context.WithTimeout(ctx, quickRegionTimeout)
 		defer cancel()
 	}
 	body, err := m.get(ctx, "/latest/dynamic/instance-identity/document", patient)
@@ -127,7 +134,8 @@ func (m *metadata) region(ctx context.Context, patient bool) (string, error) {
 		return "", err
 	}
 	var document struct{ Region string }
-	if decodeJSON("", body, &document) != nil || document.Region == "" {
+	err = decodeJSON("the reply", body, &document)
+	if err != nil || document.Region == "" {
 		return "", errors.New("its identity document names no region")
 	}
 	return document.Region, nil
@@ -140,14 +148,19 @@ func (m *metadata) get(ctx context.Context, path string, retry bool) ([]byte, er
 		return nil, m.disabled
 	}
 	if u, err := url.Parse(m.endpoint); err != nil || !isHTTP(u) {
-		return nil, errors.New("AWS_EC2_METADATA_SERVICE_ENDPOINT or ec2_metadata_service_endpoint must look like http://HOST[:PORT]")
+		return nil, errors.New("AWS_EC2_METADATA_SERVICE_ENDPOINT or ec2_metadata_service_endpoint " +
+			"must look like http://HOST[:PORT]")
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for again := retry; ; again = false {
+	// After a 401 our token is stale, or one is needed after all. If we may
+	// retry, there is then a second round with a new token.
+	for lastRound := !retry; ; lastRound = true {
 		var tokenErr error
 		if time.Until(m.tokenEnd) <= 0 {
-			m.token, tokenErr = m.newToken(ctx, retry && (m.v1Disabled || !again))
+			// While IMDSv1 may still do, one try for a token is enough.
+			needsToken := m.v1Disabled || lastRound
+			m.token, tokenErr = m.newToken(ctx, retry && needsToken)
 			if tokenErr != nil && (m.v1Disabled || status(tokenErr) == http.StatusBadRequest || ctx.Err() != nil) {
 				return nil, fmt.Errorf("getting an IMDSv2 token: %w", tokenErr)
 			}
@@ -164,10 +177,11 @@ func (m *metadata) get(ctx context.Context, path string, retry bool) ([]byte, er
 			return reply.Body, err
 		}
 		m.tokenEnd = time.Time{}
-		if !again {
-			if tokenErr != nil {
-				err = fmt.Errorf("it requires an IMDSv2 token, and asking for one failed: %w; in a container, raise the instance's hop limit to 2", tokenErr)
-			}
+		switch {
+		case lastRound && tokenErr != nil:
+			return nil, fmt.Errorf("it requires an IMDSv2 token, and asking for one failed: %w; "+
+				"in a container, raise the instance's hop limit to 2", tokenErr)
+		case lastRound:
 			return nil, err
 		}
 	}
@@ -188,8 +202,12 @@ func (m *metadata) newToken(ctx context.Context, retry bool) (string, error) {
 
 func (m *metadata) client(retry bool) *api.Client {
 	c := &api.Client{
-		Service: "instance metadata", Endpoint: m.endpoint, AlsoRetry: tooManyRequests,
-		Timeout: metadataTimeout, Transport: m.session.transport, Logger: m.session.log,
+		Service:   "instance metadata",
+		Endpoint:  m.endpoint,
+		AlsoRetry: tooManyRequests,
+		Timeout:   metadataTimeout,
+		Transport: m.session.transport,
+		Logger:    m.session.log,
 	}
 	if !retry {
 		c.MaxAttempts = 1

@@ -21,7 +21,8 @@ func shellCommand(command string) subprocess.Command {
 // locks counts as uncontested.
 func lockedByAnother(f *os.File) bool {
 	const flags = windows.LOCKFILE_EXCLUSIVE_LOCK | windows.LOCKFILE_FAIL_IMMEDIATELY
-	return windows.LockFileEx(windows.Handle(f.Fd()), flags, 0, 1, 0, new(windows.Overlapped)) == windows.ERROR_LOCK_VIOLATION
+	err := windows.LockFileEx(windows.Handle(f.Fd()), flags, 0, 1, 0, new(windows.Overlapped))
+	return err == windows.ERROR_LOCK_VIOLATION
 }
 
 // isPrivate trusts the access list that files inherit from the user's folder:

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
 )
 
 const processTimeout = time.Minute
@@ -29,24 +31,44 @@ func (s *Session) process(p profile) *hop {
 // prints. Taking every variable, or always the working directory, would ask
 // for MFA again in each new shell.
 func processInputs(command string) []string {
-	upper := strings.ToUpper(command) // Windows ignores the case of names
-	inputs := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
-		used := strings.Contains(upper, "$"+name) || strings.Contains(upper, "${"+name) || strings.Contains(upper, "%"+name+"%")
-		return !strings.HasPrefix(name, "AWS_") && (name == "" || !used)
-	})
-	slices.Sort(inputs)
-
-	split := func(marks string) []string {
-		return strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune(marks, r) })
-	}
-	var dir string
-	for _, word := range append(split(`"'`), split("\"' \t\n=<;|&()")...) {
-		if _, err := os.Lstat(word); err == nil && !filepath.IsAbs(word) || strings.Contains(word, "./") || strings.Contains(word, `.\`) {
-			dir, _ = os.Getwd()
+	var inputs []string
+	folded := ascii.Lower(command) // Windows ignores the case of names
+	for _, entry := range os.Environ() {
+		name, _, _ := strings.Cut(ascii.Lower(entry), "=")
+		if strings.HasPrefix(name, "aws_") || namesVariable(folded, name) {
+			inputs = append(inputs, entry)
 		}
 	}
+	slices.Sort(inputs)
+
+	var dir string
+	if namesRelativePath(command) {
+		dir, _ = os.Getwd()
+	}
 	return append(inputs, dir, inHome())
+}
+
+func namesVariable(command, name string) bool {
+	return name != "" && (strings.Contains(command, "$"+name) ||
+		strings.Contains(command, "${"+name) ||
+		strings.Contains(command, "%"+name+"%"))
+}
+
+// namesRelativePath reports whether a command holds ./, or has a word or a
+// quoted phrase that is a file in the working directory.
+func namesRelativePath(command string) bool {
+	if strings.Contains(command, "./") || strings.Contains(command, `.\`) {
+		return true
+	}
+	splitAt := func(marks string) []string {
+		return strings.FieldsFunc(command, func(r rune) bool { return strings.ContainsRune(marks, r) })
+	}
+	for _, word := range append(splitAt(`"'`), splitAt("\"' \t\n=<;|&()")...) {
+		if _, err := os.Lstat(word); err == nil && !filepath.IsAbs(word) {
+			return true
+		}
+	}
+	return false
 }
 
 // command drops the quotes around a whole command line, as the SDK does, but
@@ -78,7 +100,8 @@ func runProcess(ctx context.Context, command string) (grant, error) {
 		jsonKeys
 		Expiration timestamp
 	}
-	if err := decodeJSON("its output", output, &reply); err != nil {
+	err = decodeJSON("its output", output, &reply)
+	if err != nil {
 		return grant{}, fmt.Errorf("%w; run the command yourself to see it", err)
 	}
 	if reply.Version != 1 {

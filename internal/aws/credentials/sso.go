@@ -15,13 +15,21 @@ import (
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/api"
 )
 
+const (
+	// maxRivals bounds how often one fetch starts over with a login that another
+	// program has renewed.
+	maxRivals = 5
+	// unknownLifetime is how long a session keeps credentials that came with no end.
+	unknownLifetime = time.Minute
+)
+
 // An ssoRole is a role reached through IAM Identity Center.
 type ssoRole struct {
 	*Session
 	account, role, ssoRegion string
 	tokenPath                string
-	renewable                bool // only sso-session logins are
-	logIn                    string
+	renewable                bool   // only sso-session logins are
+	logIn                    string // the advice to log in again
 }
 
 // An ssoToken is the file that `aws sso login` leaves.
@@ -38,20 +46,30 @@ func (t ssoToken) end() (time.Time, error) {
 	return t.ExpiresAt.time, nil
 }
 
+func (t ssoToken) secret() string { return t.AccessToken }
+
+func ssoTokenPath(p profile) string {
+	sum := sha1.Sum([]byte(cmp.Or(p.Get("sso_session"), p.Get("sso_start_url"))))
+	return inHome(".aws", "sso", "cache", hex.EncodeToString(sum[:])+".json")
+}
+
 // usesSSO follows the SDK, for which any sso_ key counts. But where no role is
 // named and another source is, it follows the CLI, which uses that source.
 func (p profile) usesSSO() bool {
-	return p.Get("sso_account_id")+p.Get("sso_role_name") != "" ||
-		p.Get("sso_session")+p.Get("sso_start_url")+p.Get("sso_region") != "" &&
-			p.Get("login_session")+p.Get("credential_process") == ""
+	if p.hasAny("sso_account_id", "sso_role_name") {
+		return true
+	}
+	return p.hasAny("sso_session", "sso_start_url", "sso_region") && !p.hasAny("login_session", "credential_process")
 }
 
 func (s *Session) sso(p profile) (*hop, error) {
-	settings, where, session := p.Section, p.String(), p.Get("sso_session")
+	settings, where := p.Section, p.String()
+	session := p.Get("sso_session")
 	if session != "" {
 		settings, where = s.files.SSOSessions[session], fmt.Sprintf("[sso-session %s]", session)
 		if settings == nil {
-			return nil, fmt.Errorf("%s names %s, which is not in %s; add it with `aws configure sso-session`", p, where, s.configPath)
+			return nil, fmt.Errorf("%s names %s, which is not in %s; add it with `aws configure sso-session`",
+				p, where, s.configPath)
 		}
 	}
 	for _, key := range []string{"sso_start_url", "sso_region"} {
@@ -67,10 +85,12 @@ func (s *Session) sso(p profile) (*hop, error) {
 			return nil, fmt.Errorf("%s has no %s; run `aws configure sso %s`", p, key, p.flag())
 		}
 	}
-	sum := sha1.Sum([]byte(cmp.Or(session, settings.Get("sso_start_url"))))
 	r := ssoRole{
-		Session: s, account: p.Get("sso_account_id"), role: p.Get("sso_role_name"), ssoRegion: settings.Get("sso_region"),
-		tokenPath: inHome(".aws", "sso", "cache", hex.EncodeToString(sum[:])+".json"),
+		Session:   s,
+		account:   p.Get("sso_account_id"),
+		role:      p.Get("sso_role_name"),
+		ssoRegion: settings.Get("sso_region"),
+		tokenPath: ssoTokenPath(p),
 		renewable: session != "",
 		logIn:     "run `aws sso login " + p.flag() + "`",
 	}
@@ -89,10 +109,23 @@ func (s *Session) sso(p profile) (*hop, error) {
 }
 
 func (r ssoRole) fetch(ctx context.Context) (grant, error) {
-	login, err := currentLogin(ctx, r.log, r.tokenPath, fs.ModePerm, r.renew)
-	if err != nil {
-		return grant{}, fmt.Errorf("%w; %s", err, r.logIn)
+	file := loginFile[ssoToken]{path: r.tokenPath, mask: fs.ModePerm, renew: r.renew, log: r.log}
+	for rivals := 0; ; rivals++ {
+		login, err := file.current(ctx)
+		if err != nil {
+			return grant{}, fmt.Errorf("%w; %s", err, r.logIn)
+		}
+		g, err := r.exchange(ctx, login)
+		// A renewal can revoke the old access token at once.
+		revoked := status(err) == http.StatusUnauthorized && login.RefreshToken != ""
+		if !revoked || rivals == maxRivals || !file.awaitRival(ctx, login, revokedPatience) {
+			return g, err
+		}
 	}
+}
+
+// exchange asks the portal for the role's credentials.
+func (r ssoRole) exchange(ctx context.Context, login ssoToken) (grant, error) {
 	portal, err := r.client("sso", r.ssoRegion)
 	if err != nil {
 		return grant{}, err
@@ -112,10 +145,17 @@ func (r ssoRole) fetch(ctx context.Context) (grant, error) {
 	case http.StatusUnauthorized:
 		err = fmt.Errorf("the login is no longer valid: %w; %s", err, r.logIn)
 	case http.StatusForbidden, http.StatusNotFound:
-		err = fmt.Errorf("you have no access to role %s in account %s: %w; check sso_role_name and sso_account_id, or %s as another user", r.role, r.account, err, r.logIn)
+		err = fmt.Errorf("you have no access to role %s in account %s: %w; "+
+			"check sso_role_name and sso_account_id, or %s as another user", r.role, r.account, err, r.logIn)
 	}
 	keys := reply.RoleCredentials
-	return grant{Credentials: keys.until(time.UnixMilli(keys.Expiration)), login: login.AccessToken}, err
+	g := grant{Credentials: keys.until(time.Time{}), login: login.AccessToken}
+	if keys.Expiration == 0 {
+		g.dropAt = time.Now().Add(unknownLifetime)
+	} else {
+		g.Expires = time.UnixMilli(keys.Expiration)
+	}
+	return g, err
 }
 
 func (r ssoRole) renew(ctx context.Context, old ssoToken) (fields, error) {
@@ -130,11 +170,20 @@ func (r ssoRole) renew(ctx context.Context, old ssoToken) (fields, error) {
 		AccessToken, RefreshToken string
 		ExpiresIn                 int32
 	}
-	err = callJSON(ctx, oidc, api.Request{Path: "/token", Secrets: []string{old.RefreshToken, old.ClientSecret}}, map[string]string{
-		"grantType": "refresh_token", "refreshToken": old.RefreshToken, "clientId": old.ClientID, "clientSecret": old.ClientSecret,
-	}, &reply)
+	request := api.Request{Path: "/token", Secrets: []string{old.RefreshToken, old.ClientSecret}}
+	body := map[string]string{
+		"grantType":    "refresh_token",
+		"refreshToken": old.RefreshToken,
+		"clientId":     old.ClientID,
+		"clientSecret": old.ClientSecret,
+	}
+	err = callJSON(ctx, oidc, request, body, &reply)
 	if err == nil && reply.AccessToken == "" {
 		err = errors.New("the reply has no access token")
 	}
-	return fields{"accessToken": reply.AccessToken, "refreshToken": reply.RefreshToken, "expiresAt": inSeconds(reply.ExpiresIn)}, err
+	return fields{
+		"accessToken":  reply.AccessToken,
+		"refreshToken": reply.RefreshToken,
+		"expiresAt":    inSeconds(reply.ExpiresIn),
+	}, err
 }

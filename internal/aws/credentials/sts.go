@@ -11,8 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/api"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/partition"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/sigv4"
 )
 
@@ -52,14 +54,25 @@ func (s *Session) assumeRole(inner *hop, r role) *hop {
 		login: inner.login,
 		key: func() string {
 			return digest("role", inner.key(), s.endpointKey("sts", s.endpoints.region), r.profile.digest(),
-				r.arn, r.externalID, r.sessionName, strconv.FormatBool(r.forwardSessionName), url.Values(r.header).Encode())
+				r.arn, r.externalID, r.sessionName, strconv.FormatBool(r.forwardSessionName),
+				url.Values(r.header).Encode())
 		},
 		fetch: func(ctx context.Context) (grant, error) {
+			// This comes first, so that a role in another partition costs no call and no MFA code.
+			sts, err := s.stsFor(ctx, r.arn)
+			if err != nil {
+				return grant{}, fmt.Errorf("assuming %s: %w", what, err)
+			}
 			from, err := inner.get(ctx)
 			if err != nil {
 				return grant{}, err
 			}
-			keys, err := s.callAssumeRole(ctx, from.Credentials, r)
+			sts.Credentials = func(context.Context) (sigv4.Credentials, error) { return from.Credentials, nil }
+			sts.KeysNote = inner.keysNote
+			keys, err := s.callAssumeRole(ctx, sts, r)
+			if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Code == "AccessDenied" {
+				err = fmt.Errorf("%w; %s", err, s.denialAdvice(ctx, sts, from.Credentials, r))
+			}
 			if err != nil {
 				return grant{}, fmt.Errorf("assuming %s with %s: %w", what, inner.name, err)
 			}
@@ -68,12 +81,50 @@ func (s *Session) assumeRole(inner *hop, r role) *hop {
 	})
 }
 
-func (s *Session) callAssumeRole(ctx context.Context, from sigv4.Credentials, r role) (sigv4.Credentials, error) {
+// stsFor returns an unsigned client with which to assume a role. It refuses a
+// role of another partition than the region's, for which STS gives no useful reason.
+func (s *Session) stsFor(ctx context.Context, roleARN string) (*api.Client, error) {
 	sts, err := s.regionalClient(ctx, "sts")
 	if err != nil {
-		return sigv4.Credentials{}, err
+		return nil, err
 	}
-	sts.Credentials = func(context.Context) (sigv4.Credentials, error) { return from, nil }
+	target, err := arn.Parse(roleARN)
+	ours := partition.ForRegion(sts.Region)
+	// An ARN or a region that we cannot place is left for STS to judge.
+	if err != nil || !ours.HasRegion(sts.Region) || target.Partition == ours.ID {
+		return sts, nil
+	}
+	return nil, fmt.Errorf("the role is in the partition %s, but the region %s is in %s; "+
+		"choose a region of %[1]s with --region or AWS_REGION", target.Partition, sts.Region, ours.ID)
+}
+
+// denialAdvice says what to do about a role that the keys in from were denied.
+func (s *Session) denialAdvice(ctx context.Context, sts *api.Client, from sigv4.Credentials, r role) string {
+	isTemporary := from.SessionToken != ""
+	switch {
+	case !isTemporary || !isSessionOf(ctx, sts, r.arn):
+		return "check the role's trust policy, and any external ID or MFA code that it asks for"
+	case r.profile.name != "":
+		return "you are this role already; drop role_arn from " + r.profile.String()
+	case s.opts.ForCommand:
+		return "you are this role already; drop --role (or DEFAULT_ROLE, or the config file's defaultRole)"
+	}
+	return "the server is this role already; drop the setting that names it"
+}
+
+// isSessionOf asks STS whether the client signs as a session of a role.
+func isSessionOf(ctx context.Context, sts *api.Client, roleARN string) bool {
+	caller, err := GetCaller(ctx, sts)
+	if err != nil {
+		return false
+	}
+	session, sessionErr := arn.Parse(caller.ARN)
+	target, targetErr := arn.Parse(roleARN)
+	target.Path = "" // a session's ARN has none
+	return sessionErr == nil && targetErr == nil && ascii.EqualFold(session.Canonical().String(), target.String())
+}
+
+func (s *Session) callAssumeRole(ctx context.Context, sts *api.Client, r role) (sigv4.Credentials, error) {
 	if r.forwardSessionName {
 		caller, err := GetCaller(ctx, sts)
 		if err != nil {
@@ -92,7 +143,8 @@ func (s *Session) callAssumeRole(ctx context.Context, from sigv4.Credentials, r 
 	}
 	if r.mfaSerial != "" {
 		if s.opts.MFACode == nil {
-			return sigv4.Credentials{}, fmt.Errorf("it needs a code from the MFA device %s, and there is no way to ask for one", r.mfaSerial)
+			return sigv4.Credentials{}, fmt.Errorf("it needs a code from the MFA device %s, "+
+				"and there is no way to ask for one", r.mfaSerial)
 		}
 		code, err := s.opts.MFACode(r.mfaSerial)
 		if err != nil {
@@ -105,55 +157,8 @@ func (s *Session) callAssumeRole(ctx context.Context, from sigv4.Credentials, r 
 	var reply struct {
 		Credentials stsCredentials `xml:"AssumeRoleResult>Credentials"`
 	}
-	err = sts.Query(ctx, form, &reply)
-	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Code == "AccessDenied" {
-		err = fmt.Errorf("%w; check the role's trust policy, and any external ID or MFA code that it asks for", err)
-	}
+	err := sts.Query(ctx, form, &reply)
 	return sigv4.Credentials(reply.Credentials), err
-}
-
-func (s *Session) webIdentity(file, roleARN, sessionName string) *hop {
-	name := fmt.Sprintf("the web identity token in %s, for role %s", file, roleARN)
-	// The file is read each time, because the kubelet replaces it.
-	read := func() (string, error) {
-		data, err := safefile.Read(file)
-		token := strings.TrimSpace(string(trimBOM(data)))
-		if err == nil && token == "" {
-			err = errors.New("the file is empty")
-		}
-		return token, err
-	}
-	exchange := func(ctx context.Context) (grant, error) {
-		token, err := read()
-		if err != nil {
-			return grant{}, err
-		}
-		sts, err := s.regionalClient(ctx, "sts")
-		if err != nil {
-			return grant{}, err
-		}
-		// STS says either when it could not fetch the provider's keys.
-		sts.AlsoRetry = func(e *api.Error) bool {
-			return e.Code == "InvalidIdentityToken" || e.Code == "IDPCommunicationError"
-		}
-		form := stsForm("AssumeRoleWithWebIdentity")
-		form.Set("RoleArn", roleARN)
-		form.Set("RoleSessionName", cmp.Or(sessionName, nanoseconds()))
-		form.Set("WebIdentityToken", token)
-		var reply struct {
-			Credentials stsCredentials `xml:"AssumeRoleWithWebIdentityResult>Credentials"`
-		}
-		err = sts.Query(ctx, form, &reply)
-		return grant{Credentials: sigv4.Credentials(reply.Credentials), login: token}, err
-	}
-	return s.remote(source{
-		name: name,
-		key: func() string {
-			return digest("web identity", s.endpointKey("sts", s.endpoints.region), file, roleARN, sessionName)
-		},
-		login: func() string { token, _ := read(); return token },
-		fetch: named(name, exchange),
-	})
 }
 
 // stsCredentials is sigv4.Credentials under the names of STS's replies.
