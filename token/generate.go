@@ -1,8 +1,10 @@
 package token
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -28,6 +30,12 @@ const (
 // required: the rest defaults to the environment and AWS's shared files.
 type Options struct {
 	ClusterID string
+
+	// Credentials, if set, gives the keys to sign with, and no others are looked
+	// for. It is called once for each token. RoleARN is still assumed on top, and
+	// Cache has no effect. With a region, here or in the environment, AWS's shared
+	// files are not read; without one, they are read for their settings.
+	Credentials func(context.Context) (sigv4.Credentials, error)
 
 	// Profile names a profile of the shared files. Unlike AWS_PROFILE, it beats
 	// credentials in the environment.
@@ -72,16 +80,23 @@ type Token struct {
 // the same order as the AWS SDK for Go. With static keys and a region it uses
 // no network.
 func Generate(ctx context.Context, opts Options) (Token, error) {
-	if strings.TrimSpace(opts.ClusterID) == "" {
-		return Token{}, errors.New("a cluster ID is required")
-	}
-	if strings.ContainsFunc(opts.ClusterID, unicode.IsControl) {
-		return Token{}, fmt.Errorf("the cluster ID %q has a control character; remove it", opts.ClusterID)
+	err := checkClusterID(opts.ClusterID)
+	if err != nil {
+		return Token{}, err
 	}
 	session, err := credentials.Load(credentials.Options{
-		Profile: opts.Profile, Region: opts.Region,
-		RoleARN: opts.RoleARN, ExternalID: opts.ExternalID, SessionName: opts.SessionName, ForwardSessionName: opts.ForwardSessionName,
-		Cache: opts.Cache, MFACode: opts.MFACode, Transport: opts.Transport, Logger: opts.Logger,
+		Given:              opts.Credentials,
+		Profile:            opts.Profile,
+		Region:             opts.Region,
+		RoleARN:            opts.RoleARN,
+		ExternalID:         opts.ExternalID,
+		SessionName:        opts.SessionName,
+		ForwardSessionName: opts.ForwardSessionName,
+		Cache:              opts.Cache,
+		MFACode:            opts.MFACode,
+		ForCommand:         true,
+		Transport:          opts.Transport,
+		Logger:             opts.Logger,
 	})
 	if err != nil {
 		return Token{}, err
@@ -113,4 +128,30 @@ func Generate(ctx context.Context, opts Options) (Token, error) {
 		Value:   prefix + base64.RawURLEncoding.EncodeToString([]byte(signed.String())),
 		Expires: now.Add(lifetime).UTC().Truncate(time.Second),
 	}, nil
+}
+
+func checkClusterID(id string) error {
+	if strings.TrimSpace(id) == "" {
+		return errors.New("a cluster ID is required")
+	}
+	if strings.ContainsFunc(id, unicode.IsControl) {
+		return fmt.Errorf("the cluster ID %q has a control character; remove it", id)
+	}
+	return nil
+}
+
+// ExecCredential returns the line of JSON, with its newline, that the token
+// command prints for kubectl. apiVersion is the one that kubectl names in
+// KUBERNETES_EXEC_INFO, such as "client.authentication.k8s.io/v1". Empty means
+// v1beta1. It is an error if t has no value.
+func (t Token) ExecCredential(apiVersion string) ([]byte, error) {
+	if t.Value == "" {
+		return nil, errors.New("the token is empty")
+	}
+	// Strings always encode.
+	version, _ := json.Marshal(cmp.Or(apiVersion, "client.authentication.k8s.io/v1beta1"))
+	value, _ := json.Marshal(t.Value)
+	const format = `{"kind":"ExecCredential","apiVersion":%s,"spec":{"interactive":false},` +
+		`"status":{"expirationTimestamp":"%s","token":%s}}` + "\n"
+	return fmt.Appendf(nil, format, version, t.Expires.UTC().Format(time.RFC3339), value), nil
 }

@@ -2,14 +2,12 @@ package cli
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/token"
 )
@@ -17,11 +15,13 @@ import (
 var tokenCommand = command{
 	name:    "token",
 	summary: "Make a token for kubectl from your AWS credentials",
-	example: "token -i my-cluster\ntoken -i my-cluster --profile dev --role arn:aws:iam::111122223333:role/KubernetesAdmin --cache",
+	example: "token -i my-cluster\n" +
+		"token -i my-cluster --profile dev --role arn:aws:iam::111122223333:role/KubernetesAdmin --cache",
 	setup: func(a *app, f *flags) action {
 		profile := a.tokenFlags(f, "print the token alone, not an ExecCredential")
 		return func(ctx context.Context) error {
-			if err := a.printToken(ctx, *profile); err != nil {
+			err := a.printToken(ctx, *profile)
+			if err != nil {
 				return fmt.Errorf("could not get token: %w", err)
 			}
 			return nil
@@ -32,7 +32,8 @@ var tokenCommand = command{
 // tokenFlags declares the flags that token and whoami share, and returns the
 // one that has no config key.
 func (a *app) tokenFlags(f *flags, tokenOnlyUsage string) (profile *string) {
-	c, profile := a.config, new(string)
+	c := a.config
+	profile = new(string)
 	f.String(profile, "profile", "", "use the AWS profile `NAME`, even if the environment holds credentials")
 	f.String(&c.Region, "region", "", "use STS in this `REGION`")
 	f.String(&c.Role, "role", "r", "first assume the IAM role with this `ARN`")
@@ -50,9 +51,16 @@ func (a *app) printToken(ctx context.Context, profile string) error {
 	}
 	c := a.config
 	t, err := token.Generate(ctx, token.Options{
-		ClusterID: c.ClusterID, Profile: profile, Region: c.Region,
-		RoleARN: c.Role, ExternalID: c.ExternalID, SessionName: c.SessionName, ForwardSessionName: c.ForwardSessionName,
-		Cache: c.Cache, MFACode: a.mfaPrompt(), Logger: a.log,
+		ClusterID:          c.ClusterID,
+		Profile:            profile,
+		Region:             c.Region,
+		RoleARN:            c.Role,
+		ExternalID:         c.ExternalID,
+		SessionName:        c.SessionName,
+		ForwardSessionName: c.ForwardSessionName,
+		Cache:              c.Cache,
+		MFACode:            a.mfaPrompt(),
+		Logger:             a.log,
 	})
 	if err != nil {
 		return err
@@ -61,10 +69,11 @@ func (a *app) printToken(ctx context.Context, profile string) error {
 		_, err = fmt.Fprintln(a.stdout, t.Value)
 		return err
 	}
-	version, _ := json.Marshal(cmp.Or(readExecInfo().APIVersion, "client.authentication.k8s.io/v1beta1"))
-	_, err = fmt.Fprintf(a.stdout,
-		`{"kind":"ExecCredential","apiVersion":%s,"spec":{"interactive":false},"status":{"expirationTimestamp":"%s","token":"%s"}}`+"\n",
-		version, t.Expires.Format(time.RFC3339), t.Value)
+	credential, err := t.ExecCredential(readExecInfo().APIVersion)
+	if err != nil {
+		return err
+	}
+	_, err = a.stdout.Write(credential)
 	return err
 }
 
@@ -75,7 +84,12 @@ type execInfo struct {
 }
 
 func readExecInfo() (info execInfo) {
-	if text := os.Getenv("KUBERNETES_EXEC_INFO"); text != "" && json.Unmarshal([]byte(text), &info) != nil {
+	value := os.Getenv("KUBERNETES_EXEC_INFO")
+	if value == "" {
+		return execInfo{}
+	}
+	err := json.Unmarshal([]byte(value), &info)
+	if err != nil {
 		return execInfo{}
 	}
 	return info
@@ -88,7 +102,8 @@ func (a *app) mfaPrompt() func(serial string) (string, error) {
 		const advice = "run kubectl in a terminal with `interactiveMode: IfAvailable` in the kubeconfig; " +
 			"or add --cache there, and run the same `" + program + " token` command once yourself"
 		if interactive := readExecInfo().Spec.Interactive; interactive != nil && !*interactive {
-			return "", fmt.Errorf("it needs an MFA code from %s, but the caller is not interactive; %s", printable(serial), advice)
+			return "", fmt.Errorf("it needs an MFA code from %s, but the caller is not interactive; %s",
+				printable(serial), advice)
 		}
 		// The last line is the original's, for scripts that wait for it.
 		fmt.Fprintf(a.stderr, "MFA device: %s\nAssume Role MFA token code: ", printable(serial))

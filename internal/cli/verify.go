@@ -13,14 +13,16 @@ import (
 var verifyCommand = command{
 	name:    "verify",
 	summary: "Ask STS who signed a token, as the server would",
-	example: "verify -i my-cluster -t k8s-aws-v1.aHR0cHM6...\ntoken -i my-cluster --token-only | " + program + " verify -i my-cluster -t - -o json",
+	example: "verify -i my-cluster -t k8s-aws-v1.aHR0cHM6...\n" +
+		"token -i my-cluster --token-only | " + program + " verify -i my-cluster -t - -o json",
 	setup: func(a *app, f *flags) action {
 		var bearer, output string
 		f.String(&bearer, "token", "t", "the `TOKEN` to check; - reads it from stdin")
 		f.String(&output, "output", "o", "print as `text|json`")
 		f.String(&a.config.Server.Partition, "partition", "", "the AWS partition's `ID`")
 		return func(ctx context.Context) error {
-			if bearer = strings.TrimSpace(bearer); bearer == "" {
+			bearer = strings.TrimSpace(bearer)
+			if bearer == "" {
 				return errors.New("token not specified; give --token, or --token - and the token on stdin")
 			}
 			id, err := a.identify(ctx, bearer)
