@@ -16,7 +16,7 @@ $(if $(filter-out 0 1,$(FIPS)),$(error FIPS is "$(FIPS)"; write FIPS=1 or FIPS=0
 FIPS140 := $(if $(filter 1,$(FIPS)),$(FIPS_MODULE))
 BUILD := CGO_ENABLED=0 $(FIPS140:%=GOFIPS140=%) go build -trimpath -buildvcs=false -ldflags '-s -w -buildid= $(STAMP)'
 
-.PHONY: build install image release demo test race e2e compat bench fuzz lint clean
+.PHONY: build install image release demo test promises race e2e compat bench fuzz lint clean
 
 build:
 	$(BUILD) -o $(BINARY) .
@@ -52,6 +52,13 @@ demo:
 # Go's test cache does not see the binary that some tests build, hence -count.
 test:
 	go test -count=1 ./...
+
+# What users have from this release keeps working: its Go API, and the files that it wrote.
+RELEASE := d306848f75a01798517b2870447e3059459626f8
+APIDIFF := golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f
+promises:
+	sh internal/test/promises/apidiff.sh $(RELEASE) $(APIDIFF)
+	go test -count=1 ./internal/test/promises
 
 race:
 	go test -count=1 -race ./...

@@ -1,0 +1,16 @@
+# For kube-apiserver's --authentication-token-webhook-config-file.
+apiVersion: v1
+kind: Config
+clusters:
+  - name: aws-iam-authenticator
+    cluster:
+      certificate-authority-data: LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0tCk1JSUJ0ekNDQVYyZ0F3SUJBZ0lVYkU5MktKOEZ1UGdwUjkxK3BCaVJGTEFXQVhjd0NnWUlLb1pJemowRUF3SXcKSURFZU1Cd0dBMVVFQXhNVllYZHpMV2xoYlMxaGRYUm9aVzUwYVdOaGRHOXlNQ0FYRFRJMk1USXlOakE1TlRBMApObG9ZRHpJeE1qWXhNakkyTVRBMU1EUTJXakFnTVI0d0hBWURWUVFERXhWaGQzTXRhV0Z0TFdGMWRHaGxiblJwClkyRjBiM0l3V1RBVEJnY3Foa2pPUFFJQkJnZ3Foa2pPUFFNQkJ3TkNBQVNTYkNxVVdZRG1mZk5KK2djakxUVlEKMjlXLzA2OWl4ekV4dFJrSVNOSGdnSE9uSkFpelF3YzRWZGx2L0VsMWYvUVhyUFpTcTFaaGIxdUh0UmZOTXdRMQpvM013Y1RBT0JnTlZIUThCQWY4RUJBTUNBb1F3RXdZRFZSMGxCQXd3Q2dZSUt3WUJCUVVIQXdFd0R3WURWUjBUCkFRSC9CQVV3QXdFQi96QWRCZ05WSFE0RUZnUVVMQU9Za1JOLytNTGdMOThrZGhlL1ZtTXdPV0V3R2dZRFZSMFIKQkJNd0VZSUpiRzlqWVd4b2IzTjBod1IvQUFBQk1Bb0dDQ3FHU000OUJBTUNBMGdBTUVVQ0lBcUljbThtZ1NpVApxU3lnblB6SW82cUNSb205NnFiaHlOdGc3NjVIWXcwRUFpRUFrdU1ReENNT05EMjRjdStCOUdTRlhUckJSVG9vCnkxaXdsQU95N0JvZ04rcz0KLS0tLS1FTkQgQ0VSVElGSUNBVEUtLS0tLQo=
+      server: https://localhost:21362/authenticate
+users:
+  - name: apiserver
+current-context: webhook
+contexts:
+  - name: webhook
+    context:
+      cluster: aws-iam-authenticator
+      user: apiserver
