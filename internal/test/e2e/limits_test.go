@@ -98,7 +98,7 @@ func TestLimitOnReviews(t *testing.T) {
 		w := serveWatched(t)
 		const host = "sts.eu-west-1.amazonaws.com"
 		// The first replies are slow, so that all reviews are in flight together.
-		w.aws.Inject(awstest.Fault{Host: host, Times: 64, Latency: time.Second})
+		w.aws.Inject(awstest.Fault{Host: host, Times: 256, Latency: time.Second})
 		wait := w.burst(t, slices.Repeat([]string{w.tokenFor(host)}, 960))
 		if got := wait(); got[200] != 960 {
 			t.Errorf("got %v", got)
@@ -123,7 +123,7 @@ func TestLimitOnReviews(t *testing.T) {
 	}
 	t.Run("far over it", func(t *testing.T) {
 		w := serveWatched(t)
-		// Calls to STS have a lower limit of their own, so the reviews are made to wait for EC2.
+		// The reviews are made to wait for EC2, so that they fill the slots for lookups as well.
 		instance := awstest.NumberedInstance(1)
 		w.aws.AddInstances(instance)
 		w.aws.Inject(awstest.Fault{Service: awstest.EC2, Stall: true})
@@ -139,8 +139,8 @@ func TestLimitOnReviews(t *testing.T) {
 		w.aws.ClearFaults()
 		got := wait()
 		t.Logf("up to %v in flight; replies %v", most, got)
-		if most > 1024 || got[403] > 0 {
-			t.Error("want at most 1,024 in flight, and no plain refusal")
+		if most > 2*1024 || got[403] > 0 {
+			t.Error("want at most 2,048 in flight, and no plain refusal")
 		}
 	})
 }

@@ -14,15 +14,18 @@ import (
 
 func TestPromtoolReadsTheMetrics(t *testing.T) {
 	aws := awstest.Start(t)
-	env := aws.Env(t.TempDir())
+	env := aws.Env(t.TempDir(), aws.Session(roleARN("ControlPlane"), "server", time.Hour).Env()...)
 	s := harness.Serve(t, harness.ServerOptions{
-		Config: loginConfig,
+		Config: nodeConfig,
 		Args:   []string{"--cluster-id", clusterID},
 		Env:    env,
 	})
-	keys := aws.Session(roleARN("Developer"), "bob", time.Hour)
+	instance := awstest.NumberedInstance(1)
+	aws.AddInstances(instance)
+	keys := aws.Session(roleARN("Node"), instance.ID, time.Hour)
 	// promtool passes over a family with no samples, so each gets one.
-	for _, fault := range []awstest.Fault{{}, {Throttle: true}, {Drop: true}} {
+	faults := []awstest.Fault{{Service: awstest.EC2, Drop: true, Times: 1}, {Throttle: true}, {Drop: true}}
+	for _, fault := range faults {
 		clear := aws.Inject(fault)
 		_, err := s.Review(freshToken(keys))
 		must(t, err)
@@ -39,6 +42,8 @@ func TestPromtoolReadsTheMetrics(t *testing.T) {
 	// The original's label names, which dashboards select by.
 	const camelCase = " label names should be written in 'snake_case' not 'camelCase'"
 	want := []string{
+		"aws_iam_authenticator_ec2_connection_failures_total" + camelCase,
+		"aws_iam_authenticator_ec2_responses_total" + camelCase,
 		"aws_iam_authenticator_sts_connection_failures_total" + camelCase,
 		"aws_iam_authenticator_sts_responses_total" + camelCase,
 		"aws_iam_authenticator_sts_throttling_total" + camelCase,
