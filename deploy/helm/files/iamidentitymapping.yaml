@@ -1,0 +1,61 @@
+# The custom resource of the CRD backend. Each object maps one IAM role or user
+# to a Kubernetes user and groups, so whoever may write these can become anyone
+# in the cluster.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: iamidentitymappings.iamauthenticator.k8s.aws
+spec:
+  group: iamauthenticator.k8s.aws
+  scope: Cluster
+  names:
+    kind: IAMIdentityMapping
+    plural: iamidentitymappings
+    singular: iamidentitymapping
+    shortNames: [iim]
+    categories: [all]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: ARN, type: string, jsonPath: .spec.arn}
+        - {name: Username, type: string, jsonPath: .spec.username}
+        - {name: Groups, type: string, jsonPath: .spec.groups}
+        - {name: Canonical ARN, type: string, jsonPath: .status.canonicalARN, priority: 1}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: Maps one IAM role or user to a Kubernetes user and groups.
+          properties:
+            spec:
+              type: object
+              required: [arn]
+              properties:
+                arn:
+                  type: string
+                  description: The ARN of the role or user. If several objects name the same one, the oldest wins.
+                userid:
+                  type: string
+                  description: If set, the only principal ID that gets in, so that a role made again under the same name inherits nothing.
+                username:
+                  type: string
+                  description: The Kubernetes username, which may hold placeholders such as {{SessionName}}. If empty, the caller's canonical ARN.
+                groups:
+                  type: array
+                  description: The Kubernetes groups, which may hold placeholders too.
+                  items:
+                    type: string
+            status:
+              type: object
+              description: For information only. Logins depend on spec alone.
+              properties:
+                canonicalARN:
+                  type: string
+                  description: The canonical form of spec.arn, in lower case, as written by the server.
+                userID:
+                  type: string
+                  description: Not used. Kept so that existing objects stay valid.
