@@ -64,11 +64,11 @@ race:
 	go test -count=1 -race ./...
 
 # The programs are taken from PATH if all are there, and else from conda-forge.
-E2E_PROGRAMS := etcd kube-apiserver kubectl aws moto_server
+E2E_PROGRAMS := etcd kube-apiserver kubectl helm aws moto_server
 e2e:
 	@export PATH="$(TOOLS)/bin:$$PATH"; for p in $(E2E_PROGRAMS); do command -v $$p >/dev/null || { \
 		echo "$$p is missing: installing the test programs into .tools with micromamba"; \
-		micromamba create -y -q -p '$(TOOLS)' -c conda-forge kubernetes-server=1.34 kubernetes-client=1.34 etcd awscli=2 moto; exit; }; done
+		micromamba create -y -q -p '$(TOOLS)' -c conda-forge kubernetes-server=1.34 kubernetes-client=1.34 kubernetes-helm=4 etcd awscli=2 moto; exit; }; done
 	PATH="$(TOOLS)/bin:$$PATH" go test -tags e2e -count=1 -timeout 40m $(E2EFLAGS) ./internal/test/e2e
 
 # PEER is the original's stripped binary. BENCHFLAGS='-rows reviews -rounds 3' repeats a part.

@@ -69,6 +69,8 @@ func TestExamplesInTheDocsLoad(t *testing.T) {
 				example, root = embedded.Value, &yaml.Node{}
 			}
 			switch {
+			case root.Get("image") != nil:
+			// These are values for the Helm chart, whose own test renders them.
 			case root.Kind == yaml.Null || root.Get("clusterID") != nil || root.Get("server") != nil:
 				// The API backends have nothing to do with whether the file loads.
 				var out bytes.Buffer

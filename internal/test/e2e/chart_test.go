@@ -167,6 +167,15 @@ func TestChartKeepsMappingsGivenAsText(t *testing.T) {
 	}
 }
 
+func TestChartTakesTheValuesInTheDocs(t *testing.T) {
+	_, rest, _ := strings.Cut(readText(t, "../../../docs/helm.md"), "```yaml\n")
+	values, _, _ := strings.Cut(rest, "```")
+	objects := flatten(t, mustRun(t, helm(t, values, "template", "any")))
+	if got := objects[chartConfig+"/server/mapRoles/0/username"]; got != "admin:{{SessionName}}" {
+		t.Errorf("the rule's username is %q", got)
+	}
+}
+
 func TestChartRefusesBadValues(t *testing.T) {
 	for values, want := range map[string]string{
 		"":                               "set clusterID",
@@ -197,7 +206,7 @@ func TestChartSchemaHasEachServerKey(t *testing.T) {
 	var values schema
 	must(t, json.Unmarshal([]byte(readText(t, chartDir+"/values.schema.json")), &values))
 	// The chart itself decides these.
-	listed := []string{"stateDir", "generateKubeconfig", "kubeconfigPregenerated", "healthAddress"}
+	listed := []string{"stateDir", "generateKubeconfig", "kubeconfigPregenerated", "healthAddress", "metricsAddress"}
 	listed = slices.AppendSeq(listed, maps.Keys(values.Properties["config"].Properties["server"].Properties))
 	for _, key := range document.ConfigKeys {
 		name, ofServer := strings.CutPrefix(key, "server.")
