@@ -3,7 +3,6 @@ package kube
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -159,7 +158,7 @@ func (l *login) useCredentials(fresh kubeconfig.Credentials) error {
 func (l *login) connect(next route) error {
 	next.transport = l.cfg.Transport
 	if next.transport == nil {
-		transport, err := next.newTransport()
+		transport, err := next.cluster.Transport(next.ca, next.credentials)
 		if err != nil {
 			return err
 		}
@@ -167,25 +166,6 @@ func (l *login) connect(next route) error {
 	}
 	l.route.Store(&next)
 	return nil
-}
-
-func (r *route) newTransport() (*http.Transport, error) {
-	transport, err := r.cluster.Transport(r.ca)
-	if err != nil {
-		return nil, err
-	}
-	if len(r.credentials.Cert) == 0 && len(r.credentials.Key) == 0 {
-		return transport, nil
-	}
-	pair, err := tls.X509KeyPair(r.credentials.Cert, r.credentials.Key)
-	if err != nil {
-		return nil, fmt.Errorf("reading the client certificate and key: %w", err)
-	}
-	// Unlike Certificates, this is sent whichever issuers the server lists.
-	transport.TLSClientConfig.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		return &pair, nil
-	}
-	return transport, nil
 }
 
 // warnOnce logs a failure to reload, unless it is the same as at the last request.

@@ -37,7 +37,8 @@ type action func(ctx context.Context) error
 func commands() []command {
 	return []command{
 		tokenCommand,
-		whoamiCommand,
+		whoamiCommand(),
+		updateKubeconfigCommand,
 		verifyCommand,
 		serverCommand,
 		initCommand,
@@ -112,10 +113,12 @@ func (a *app) run(ctx context.Context, args []string) error {
 	if err := a.configure(f); err != nil {
 		return err
 	}
-	if a.args = f.positional; cmd.args == "" && len(a.args) > 0 && f.lookup("--file") == nil {
+	a.args = f.positional
+	if cmd.args == "" && len(a.args) > 0 && f.lookup("--file") == nil {
 		// The original ignores them, and kubeconfigs in use may hold some. A
 		// stray argument may be a token, so it is not repeated.
-		a.log.Warn(cmd.name + " takes only flags and ignores other arguments; a flag that is true or false is written as --flag=false")
+		a.log.Warn(cmd.name + " takes only flags and ignores other arguments; " +
+			"a flag that is true or false is written as --flag=false")
 	}
 	return act(ctx)
 }
@@ -132,7 +135,8 @@ func (a *app) find(args []string) (command, *flags, action) {
 		}
 		f := a.newFlags()
 		act := cmd.setup(a, f)
-		if f.parse(args); len(f.positional) >= len(name) && slices.Equal(f.positional[:len(name)], name) {
+		f.parse(args)
+		if len(f.positional) >= len(name) && slices.Equal(f.positional[:len(name)], name) {
 			f.positional = f.positional[len(name):]
 			return cmd, f, act
 		}
@@ -144,10 +148,13 @@ func (a *app) find(args []string) (command, *flags, action) {
 
 // newFlags starts afresh, with the flags that all commands have.
 func (a *app) newFlags() *flags {
-	a.config, a.reportsProblems, a.queuesLog = config.Default(), false, false
+	a.config = config.Default()
+	a.reportsProblems = false
+	a.queuesLog = false
 	c, f := a.config, &flags{}
 	f.String(&c.Path, "config", "c", "read settings from `FILE`, in YAML or JSON")
-	f.String(&c.ClusterID, "cluster-id", "i", "the `ID` that is unique to the cluster and that its tokens are signed for")
+	f.String(&c.ClusterID, "cluster-id", "i",
+		"the `ID` that is unique to the cluster and that its tokens are signed for")
 	f.String(&c.LogFormat, "log-format", "l", "log as `text|json`")
 	f.String(&c.LogVerbosity, "log-verbosity", "v", "log from this level up: `error|warn|info|debug`")
 	f.Var(c.Gates, "feature-gates", "", "switch SSORoleMatch or ConfiguredInitDirectories, as `NAME=BOOL,...`")
@@ -165,10 +172,12 @@ func (a *app) configure(f *flags) error {
 			return fmt.Errorf("cannot read the config file: %w", err)
 		}
 		a.problems = c.Read(c.Path, text)
-		// The original starts whatever level the file names.
+		// A level that we do not know is only a warning, since the original starts with it.
 		if line := c.Line("log-verbosity"); line != 0 {
-			if _, err := parseLevel(c.LogVerbosity); err != nil {
-				a.problems = append(a.problems, document.Problem{File: c.Path, Line: line, Severity: document.Warning, Message: err.Error()})
+			_, err := parseLevel(c.LogVerbosity)
+			if err != nil {
+				problem := document.Problem{File: c.Path, Line: line, Severity: document.Warning, Message: err.Error()}
+				a.problems = append(a.problems, problem)
 				c.LogVerbosity = config.Default().LogVerbosity
 			}
 		}
@@ -176,11 +185,13 @@ func (a *app) configure(f *flags) error {
 	c.ReadEnv()
 	f.reapply()
 
-	if err := a.openLog(); err != nil || a.reportsProblems {
+	err := a.openLog()
+	if err != nil || a.reportsProblems {
 		return err
 	}
 	for _, p := range a.problems {
-		switch place := document.Place(p.File, p.Line); p.Severity {
+		place := document.Place(p.File, p.Line)
+		switch p.Severity {
 		case document.Error:
 			return fmt.Errorf("cannot read the config file: %s: %s", place, p.Message)
 		case document.Warning:
@@ -202,11 +213,13 @@ func usageError(command string, err error) error {
 	return fmt.Errorf("%w\nFor usage, run: %s --help", err, strings.TrimSpace(program+" "+command))
 }
 
-// suggest names the candidate that word may be a slip for, as the end of a message.
+// suggest returns "; did you mean X?" if word looks like a misspelt candidate, and else "".
 func suggest(word string, candidates []string) string {
 	nearest, edits := document.Nearest(word, candidates)
 	if edits > 2 {
-		i := slices.IndexFunc(candidates, func(c string) bool { return strings.HasPrefix(c, word) || strings.HasPrefix(word, c) })
+		i := slices.IndexFunc(candidates, func(c string) bool {
+			return strings.HasPrefix(c, word) || strings.HasPrefix(word, c)
+		})
 		if i < 0 {
 			return ""
 		}

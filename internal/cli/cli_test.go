@@ -9,7 +9,7 @@ import (
 )
 
 var allCommands = []string{
-	"token", "whoami", "verify", "server", "init", "validate", "explain", "list",
+	"token", "whoami", "update-kubeconfig", "verify", "server", "init", "validate", "explain", "list",
 	"add role", "add user", "remove role", "remove user", "version", "completion", "help",
 }
 
@@ -42,7 +42,8 @@ func TestMistakes(t *testing.T) {
 		"completion tcsh":                "name a shell",
 	} {
 		got := run(t, "", strings.Fields(line)...)
-		if expect(t, got, 1, want); got.Stdout != "" || strings.Contains(got.Stderr, "secret") {
+		expect(t, got, 1, want)
+		if got.Stdout != "" || strings.Contains(got.Stderr, "secret") {
 			t.Errorf("%s: %v", line, got)
 		}
 	}
@@ -64,7 +65,9 @@ func TestVersion(t *testing.T) {
 func TestFlagBeatsEnvironmentBeatsFile(t *testing.T) {
 	awstest.New().Setenv(t)
 	config := tempFile(t, "config", "log-verbosity: error\nunknown: 1\n")
-	warns := func(args ...string) bool { return run(t, "", append(args, "version", "-c", config)...).Stderr != "" }
+	warns := func(args ...string) bool {
+		return run(t, "", append(args, "version", "-c", config)...).Stderr != ""
+	}
 	if warns() {
 		t.Error("the file's level is ignored")
 	}
@@ -80,14 +83,16 @@ func TestFlagBeatsEnvironmentBeatsFile(t *testing.T) {
 	if err := json.Unmarshal([]byte(run(t, "", "version", "-ljson", "-c", config).Stderr), &line); err != nil {
 		t.Fatal(err)
 	}
-	if line.Time == "" || line.Level != "warning" || !strings.Contains(line.Msg, `"unknown"`) || line.Source != config+":2" {
+	namesTheKey := strings.Contains(line.Msg, `"unknown"`)
+	if line.Time == "" || line.Level != "warning" || !namesTheKey || line.Source != config+":2" {
 		t.Errorf("logged %+v", line)
 	}
 }
 
 func TestOutputCannotBeForged(t *testing.T) {
 	awstest.New().Setenv(t)
-	rules := `{"mapRoles": [{"rolearn": "arn:aws:iam::111122223333:role/A", "username": "a\nResult: \u001b[2J", "groups": ["b, c"]}]}`
+	rules := `{"mapRoles": [{"rolearn": "arn:aws:iam::111122223333:role/A", ` +
+		`"username": "a\nResult: \u001b[2J", "groups": ["b, c"]}]}`
 	for _, args := range [][]string{{"list"}, {"explain", "arn:aws:iam::111122223333:role/A"}} {
 		expect(t, run(t, rules, append(args, "-f", "-")...), 0, `"a\nResult: \x1b[2J"`, `"b, c"`, "stdin:1")
 	}
@@ -96,7 +101,9 @@ func TestOutputCannotBeForged(t *testing.T) {
 func TestExplainToken(t *testing.T) {
 	aws := awstest.New()
 	aws.Setenv(t)
-	old := awstest.Login{Keys: aws.User("arn:aws:iam::111122223333:user/Alice"), ClusterID: "c", Host: "sts.s3.amazonaws.com"}.Token()
-	expect(t, run(t, old+"\n", "explain", "-f", "../../testdata/aws-auth.yaml", "-ic", "-t-"), 1, "refused", "sts.s3.amazonaws.com")
-	expect(t, run(t, old, "explain", "-f", "../../testdata/aws-auth.yaml", "-t-"), 1, "cluster ID not specified")
+	alice := aws.User("arn:aws:iam::111122223333:user/Alice")
+	old := awstest.Login{Keys: alice, ClusterID: "c", Host: "sts.s3.amazonaws.com"}.Token()
+	const rules = "../../testdata/aws-auth.yaml"
+	expect(t, run(t, old+"\n", "explain", "-f", rules, "-ic", "-t-"), 1, "refused", "sts.s3.amazonaws.com")
+	expect(t, run(t, old, "explain", "-f", rules, "-t-"), 1, "cluster ID not specified")
 }

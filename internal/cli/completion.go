@@ -42,7 +42,8 @@ func (a *app) complete(words []string) {
 	var candidates []string
 	switch {
 	case f.pending != nil:
-		if value, _ := flag.UnquoteUsage(f.pending.Flag); strings.Contains(value, "|") {
+		value, _ := flag.UnquoteUsage(f.pending.Flag)
+		if strings.Contains(value, "|") {
 			candidates = strings.Split(value, "|")
 		}
 	case cmd.args == shells && len(f.positional) == 0:
@@ -94,7 +95,8 @@ complete -c aws-iam-authenticator -f -a '(__aws_iam_authenticator)'
 	case "powershell":
 		return `Register-ArgumentCompleter -Native -CommandName aws-iam-authenticator -ScriptBlock {
 	param($word, $command, $cursor)
-	$words = @($command.CommandElements | Where-Object { $_.Extent.EndOffset -lt $cursor } | ForEach-Object { $_.ToString() })
+	$words = @($command.CommandElements | Where-Object { $_.Extent.EndOffset -lt $cursor } |
+		ForEach-Object { $_.ToString() })
 	$rest = @($words | Select-Object -Skip 1)
 	& $words[0] __candidates @rest | Where-Object { $_.StartsWith($word) }
 }

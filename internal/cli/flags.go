@@ -10,19 +10,19 @@ import (
 	"strings"
 )
 
-// flags reads a command line by GNU habits. Each flag's default is the value
+// flags reads a command line as GNU programs do. A flag's default is the value
 // that its variable has when it is declared. In a usage text, backquotes mark
 // the name of the value; a name such as `json|yaml` is offered by completion.
 type flags struct {
 	set    flag.FlagSet
 	list   []option // in the order of help
-	global int      // how many of the list all commands have
+	global int      // the first so many of list are those that all commands have
 
 	given      []assignment
 	positional []string
 	help       bool
 	pending    *option // the last flag, if it still lacks its value
-	err        error   // the first
+	err        error   // the first mistake in the command line
 }
 
 type option struct {
@@ -36,7 +36,7 @@ type assignment struct {
 }
 
 func (f *flags) declared(name, short string) {
-	f.list = append(f.list, option{f.set.Lookup(name), short})
+	f.list = append(f.list, option{Flag: f.set.Lookup(name), short: short})
 }
 
 func (f *flags) Var(v flag.Value, name, short, usage string) {
@@ -94,12 +94,13 @@ func (f *flags) parse(args []string) {
 	}
 }
 
-// shorts reads a bundle such as sojson, which is -s and -o json.
+// shorts reads short flags that share one dash: -sojson is -s and -o json.
 func (f *flags) shorts(bundle string) {
 	for i := range len(bundle) {
 		spelling, rest := "-"+bundle[i:i+1], bundle[i+1:]
 		value, hasValue := strings.CutPrefix(rest, "=")
-		if o := f.lookup(spelling); o == nil || hasValue || !o.isBool() {
+		o := f.lookup(spelling)
+		if o == nil || hasValue || !o.isBool() {
 			f.take(spelling, value, rest != "")
 			return
 		}
@@ -107,8 +108,10 @@ func (f *flags) shorts(bundle string) {
 	}
 }
 
+// take handles one flag. If it needs a value and has none, the next argument is that.
 func (f *flags) take(spelling, value string, hasValue bool) {
-	switch o := f.lookup(spelling); {
+	o := f.lookup(spelling)
+	switch {
 	case o == nil:
 		hint := ""
 		if len(spelling) > len("-x") {
@@ -125,15 +128,20 @@ func (f *flags) take(spelling, value string, hasValue bool) {
 }
 
 func (f *flags) assign(o option, value string) {
-	f.given = append(f.given, assignment{o, value})
-	if err := o.Value.Set(value); err != nil {
-		if o.isBool() {
-			err = errors.New("write true or false")
-		} else if _, isNumber := o.Value.(flag.Getter); isNumber { // strings never fail
-			err = errors.New("write a whole number")
-		}
-		f.fail(fmt.Errorf("invalid value %q for --%s: %w", value, o.Name, err))
+	f.given = append(f.given, assignment{option: o, value: value})
+	err := o.Value.Set(value)
+	if err == nil {
+		return
 	}
+	// Package flag's own values say only "parse error". Of those that we use,
+	// only booleans and numbers can fail.
+	_, fromPackageFlag := o.Value.(flag.Getter)
+	if o.isBool() {
+		err = errors.New("write true or false")
+	} else if fromPackageFlag {
+		err = errors.New("write a whole number")
+	}
+	f.fail(fmt.Errorf("invalid value %q for --%s: %w", value, o.Name, err))
 }
 
 // reapply sets the given flags again, over what the config file has set since.
@@ -181,11 +189,13 @@ type listValue struct {
 
 func (l *listValue) Set(s string) error {
 	if !l.started {
-		*l.to, l.started = nil, true
+		*l.to = nil
+		l.started = true
 	}
 	records, err := csv.NewReader(strings.NewReader(s)).ReadAll()
 	if err != nil || len(records) > 1 {
-		return errors.New(`put an item that holds a comma, quote or line break in "quotes", and double the quotes in it`)
+		return errors.New(`put an item that holds a comma, quote or line break in "quotes", ` +
+			`and double the quotes in it`)
 	}
 	*l.to = append(*l.to, slices.Concat(records...)...)
 	return nil

@@ -24,8 +24,12 @@ func parseLine(args ...string) (string, *flags) {
 
 func TestFlagSpellings(t *testing.T) {
 	for want, lines := range map[string][]string{
-		`"v" false false 7 ["default"] []`:         {"--name v", "--name=v", "-n v", "-nv", "-n=v", "-n x --name v", "-nv -a --all=false", "-nv -a=0"},
-		`"v" true true 7 ["default"] ["x"]`:        {"-abnv x", "x -ab -n v", "-ban v x", "--all x --brief=true -n=v"},
+		`"v" false false 7 ["default"] []`: {
+			"--name v", "--name=v", "-n v", "-nv", "-n=v", "-n x --name v", "-nv -a --all=false", "-nv -a=0",
+		},
+		`"v" true true 7 ["default"] ["x"]`: {
+			"-abnv x", "x -ab -n v", "-ban v x", "--all x --brief=true -n=v",
+		},
 		`"-a" false false -1 ["default"] ["-"]`:    {"-n -a --number -1 -"},
 		`"" true false 7 ["default"] ["false"]`:    {"--all false", "--name= -a false", "-n= -a false"},
 		`"a=b" false false 7 ["default"] ["-a"]`:   {"--name=a=b -- -a", "-na=b -- -a"},
@@ -77,7 +81,8 @@ func FuzzFlags(f *testing.F) {
 			full = append(full, "--"+given.Name+"="+given.value)
 		}
 		again, parsed, _ := a.find(append(append(full, "--"), parsed.positional...))
-		if got := fmt.Sprintf("%#v %q", *a.config, parsed.positional); again.name != cmd.name || parsed.err != nil || got != want {
+		got := fmt.Sprintf("%#v %q", *a.config, parsed.positional)
+		if again.name != cmd.name || parsed.err != nil || got != want {
 			t.Errorf("%q and %q differ: %v\n%s\n%s", args, full, parsed.err, want, got)
 		}
 	})

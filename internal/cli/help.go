@@ -37,14 +37,16 @@ func (a *app) help(words []string) error {
 		names = append(names, cmd.name)
 	}
 	if len(rows) == 0 {
-		// Later words may be values of flags that we could not know, such as a token.
+		// The error repeats only the words that could be a command's name. Later
+		// ones may be the values of flags, such as a token.
 		if !slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, words[0]+" ") }) {
 			words = words[:1]
 		}
 		topic = strings.Join(words[:min(len(words), 2)], " ")
 		return usageError("", fmt.Errorf("unknown command %.40q%s", topic, suggest(topic, names)))
 	}
-	fmt.Fprintf(a.stdout, "Log in to Kubernetes with AWS IAM credentials.\n\nUsage:\n  %s COMMAND [flags]\n\nCommands:\n", program)
+	fmt.Fprint(a.stdout, "Log in to Kubernetes with AWS IAM credentials.\n\n")
+	fmt.Fprintf(a.stdout, "Usage:\n  %s COMMAND [flags]\n\nCommands:\n", program)
 	printTable(a.stdout, rows)
 	printFlags(a.stdout, "Global flags", a.newFlags().list)
 	fmt.Fprintf(a.stdout, "\nRun '%s COMMAND --help' for a command's flags and an example.\n", program)
@@ -54,7 +56,8 @@ func (a *app) help(words []string) error {
 func (a *app) describe(cmd command) {
 	f := a.newFlags()
 	cmd.setup(a, f)
-	fmt.Fprintf(a.stdout, "%s.\n\nUsage:\n  %s %s\n\nExample:\n", cmd.summary, program, strings.TrimSpace(cmd.name+" [flags] "+cmd.args))
+	usage := strings.TrimSpace(cmd.name + " [flags] " + cmd.args)
+	fmt.Fprintf(a.stdout, "%s.\n\nUsage:\n  %s %s\n\nExample:\n", cmd.summary, program, usage)
 	for line := range strings.SplitSeq(cmd.example, "\n") {
 		fmt.Fprintf(a.stdout, "  %s %s\n", program, line)
 	}
@@ -70,7 +73,8 @@ func printFlags(w io.Writer, title string, options []option) {
 	for _, o := range options {
 		value, usage := flag.UnquoteUsage(o.Flag)
 		if strings.Contains(value, "|") {
-			value, usage = "WORD", strings.ReplaceAll(usage, "|", ", ")
+			value = "WORD"
+			usage = strings.ReplaceAll(usage, "|", ", ")
 		}
 		short := "    "
 		if o.short != "" {

@@ -22,7 +22,8 @@ type jsonValue bool
 func (v *jsonValue) String() string { return "" }
 
 func (v *jsonValue) Set(s string) error {
-	if *v = s == "json"; s != "json" && s != "text" && s != "" {
+	*v = s == "json"
+	if s != "json" && s != "text" && s != "" {
 		return errors.New("use text or json")
 	}
 	return nil

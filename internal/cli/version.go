@@ -22,14 +22,15 @@ var versionCommand = command{
 				Version string
 				Commit  string `json:",omitempty"`
 				Date    string `json:",omitempty"`
-			}{buildinfo.Version, buildinfo.Commit, buildinfo.Date}
+			}{Version: buildinfo.Version, Commit: buildinfo.Commit, Date: buildinfo.Date}
 			switch {
 			case short:
 				_, err = fmt.Fprintln(a.stdout, v.Version)
 			case output == "json":
 				err = json.NewEncoder(a.stdout).Encode(v)
 			case output == "yaml":
-				_, err = fmt.Fprintf(a.stdout, "version: %s\ncommit: %s\ndate: %s\n", yaml.Quote(v.Version), yaml.Quote(v.Commit), yaml.Quote(v.Date))
+				_, err = fmt.Fprintf(a.stdout, "version: %s\ncommit: %s\ndate: %s\n",
+					yaml.Quote(v.Version), yaml.Quote(v.Commit), yaml.Quote(v.Date))
 			default:
 				err = fmt.Errorf("unknown output format %q; use json or yaml", output)
 			}

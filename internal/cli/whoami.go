@@ -9,37 +9,38 @@ import (
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/credentials"
 )
 
-var whoamiCommand = command{
-	name:    "whoami",
-	summary: "Show which AWS identity token would use, and the ARN to map",
-	example: "whoami\nwhoami --profile dev --role arn:aws:iam::111122223333:role/KubernetesAdmin -o json",
-	setup: func(a *app, f *flags) action {
-		profile := a.tokenFlags(f, "no effect; accepted so that token's flags can be pasted")
-		asJSON := f.JSON()
-		return func(ctx context.Context) error {
-			who, err := a.whoami(ctx, *profile)
-			if err != nil {
-				return fmt.Errorf("could not find out who you are: %w", err)
+// whoamiCommand is a function because it refers to the list of commands, to
+// read a stanza's arguments.
+func whoamiCommand() command {
+	return command{
+		name:    "whoami",
+		summary: "Show which AWS identity token would use, or check a kubectl context's login",
+		example: "whoami\n" +
+			"whoami --profile dev --role arn:aws:iam::111122223333:role/KubernetesAdmin -o json\n" +
+			"whoami --context my-cluster",
+		setup: func(a *app, f *flags) action {
+			profile := a.tokenFlags(f, "no effect; accepted so that token's flags can be pasted")
+			check := &loginCheck{app: a}
+			f.String(&check.contextName, "context", "", "log in as kubectl would with the context `NAME`, step by step")
+			f.String(&check.kubeconfig, "kubeconfig", "", "find the context in this `FILE`; alone, take its current one")
+			asJSON := f.JSON()
+			return func(ctx context.Context) error {
+				if f.Given("context") || f.Given("kubeconfig") {
+					check.asJSON = *asJSON
+					return a.whoamiInContext(ctx, f, check)
+				}
+				who, err := a.whoami(ctx, *profile)
+				if err != nil {
+					return fmt.Errorf("could not find out who you are: %w", err)
+				}
+				if *asJSON {
+					return printJSON(a.stdout, who)
+				}
+				printTable(a.stdout, who.rows())
+				return nil
 			}
-			if *asJSON {
-				return printJSON(a.stdout, who)
-			}
-			expires := "never, or not known"
-			if who.Expires != nil {
-				expires = fmt.Sprintf("%s (in %v)", who.Expires.Format(time.RFC3339), time.Until(*who.Expires).Round(time.Second))
-			}
-			printTable(a.stdout, [][]string{
-				{"Source:", who.Source},
-				{"Region:", who.Region},
-				{"Endpoint:", who.Endpoint},
-				{"ARN:", who.ARN},
-				{"ARN to map:", who.CanonicalARN},
-				{"User ID:", who.UserID},
-				{"Expires:", expires},
-			})
-			return nil
-		}
-	},
+		},
+	}
 }
 
 type whoamiResult struct {
@@ -53,12 +54,36 @@ type whoamiResult struct {
 	Expires      *time.Time `json:"expires"`
 }
 
+func (who whoamiResult) rows() [][]string {
+	expires := "never, or not known"
+	if who.Expires != nil {
+		left := time.Until(*who.Expires).Round(time.Second)
+		expires = fmt.Sprintf("%s (in %v)", who.Expires.Format(time.RFC3339), left)
+	}
+	return [][]string{
+		{"Source:", who.Source},
+		{"Region:", who.Region},
+		{"Endpoint:", who.Endpoint},
+		{"ARN:", who.ARN},
+		{"ARN to map:", who.CanonicalARN},
+		{"User ID:", who.UserID},
+		{"Expires:", expires},
+	}
+}
+
 func (a *app) whoami(ctx context.Context, profile string) (who whoamiResult, err error) {
 	c := a.config
 	session, err := credentials.Load(credentials.Options{
-		Profile: profile, Region: c.Region,
-		RoleARN: c.Role, ExternalID: c.ExternalID, SessionName: c.SessionName, ForwardSessionName: c.ForwardSessionName,
-		Cache: c.Cache, MFACode: a.mfaPrompt(), ForCommand: true, Logger: a.log,
+		Profile:            profile,
+		Region:             c.Region,
+		RoleARN:            c.Role,
+		ExternalID:         c.ExternalID,
+		SessionName:        c.SessionName,
+		ForwardSessionName: c.ForwardSessionName,
+		Cache:              c.Cache,
+		MFACode:            a.mfaPrompt(),
+		ForCommand:         true,
+		Logger:             a.log,
 	})
 	if err != nil {
 		return who, err
@@ -81,8 +106,13 @@ func (a *app) whoami(ctx context.Context, profile string) (who whoamiResult, err
 		return who, fmt.Errorf("the reply from %s names no principal: %w", sts.Endpoint, err)
 	}
 	who = whoamiResult{
-		Source: session.Source(), Region: sts.Region, Endpoint: sts.Endpoint,
-		ARN: caller.ARN, CanonicalARN: principal.Canonical().String(), AccountID: caller.Account, UserID: caller.UserID,
+		Source:       session.Source(),
+		Region:       sts.Region,
+		Endpoint:     sts.Endpoint,
+		ARN:          caller.ARN,
+		CanonicalARN: principal.Canonical().String(),
+		AccountID:    caller.Account,
+		UserID:       caller.UserID,
 	}
 	if !keys.Expires.IsZero() {
 		who.Expires = new(keys.Expires.UTC().Truncate(time.Second))

@@ -102,9 +102,12 @@ func (c *Config) Line(keys ...string) int {
 	return 0
 }
 
+// ClusterIDVariable is the environment variable that sets ClusterID.
+const ClusterIDVariable = "KUBERNETES_AWS_AUTHENTICATOR_CLUSTER_ID"
+
 // ReadEnv applies the environment variables that are set and not empty.
 func (c *Config) ReadEnv() {
-	c.ClusterID = cmp.Or(os.Getenv("KUBERNETES_AWS_AUTHENTICATOR_CLUSTER_ID"), c.ClusterID)
+	c.ClusterID = cmp.Or(os.Getenv(ClusterIDVariable), c.ClusterID)
 	c.LogVerbosity = cmp.Or(os.Getenv("AWS_IAM_AUTHENTICATOR_LOG_VERBOSITY"), c.LogVerbosity)
 	c.Role = cmp.Or(os.Getenv("DEFAULT_ROLE"), c.Role)
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
@@ -82,8 +83,8 @@ func ServerURL(text string) (string, error) {
 func (c Cluster) IsHTTPS() bool { return strings.HasPrefix(c.Server, "https://") }
 
 // Transport returns a new transport to the cluster. It trusts ca, which is what
-// the caller has read from c.CA.
-func (c Cluster) Transport(ca []byte) (*http.Transport, error) {
+// the caller has read from c.CA, and presents any certificate in credentials.
+func (c Cluster) Transport(ca []byte, credentials Credentials) (*http.Transport, error) {
 	t := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
@@ -103,6 +104,17 @@ func (c Cluster) Transport(ca []byte) (*http.Transport, error) {
 			return nil, errors.New("the certificate authority holds no PEM certificate")
 		}
 		t.TLSClientConfig.RootCAs = roots
+	}
+	if len(credentials.Cert) == 0 && len(credentials.Key) == 0 {
+		return t, nil
+	}
+	pair, err := tls.X509KeyPair(credentials.Cert, credentials.Key)
+	if err != nil {
+		return nil, fmt.Errorf("reading the client certificate and key: %w", err)
+	}
+	// Unlike Certificates, this is sent whichever issuers the server lists.
+	t.TLSClientConfig.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		return &pair, nil
 	}
 	return t, nil
 }

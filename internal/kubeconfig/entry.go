@@ -68,8 +68,8 @@ func (e entry) resolve(path string) string {
 	return filepath.Join(e.dir, path)
 }
 
-// IsSet reports whether a value of a kubeconfig is there and is not empty.
-func IsSet(n *yaml.Node) bool {
+// isSet reports whether a value of a kubeconfig is there and is not empty.
+func isSet(n *yaml.Node) bool {
 	return n != nil && (n.Text() != "" || len(n.Items) > 0)
 }
 

@@ -1,6 +1,6 @@
 // Package kubeconfig reads kubectl's files as kubectl does: it merges them, and
-// gives the cluster and the user of a context. Errors never quote a value that
-// may be a secret.
+// gives the cluster and the user of a context. It also adds entries to them.
+// Errors never quote a value that may be a secret.
 package kubeconfig
 
 import (
@@ -18,7 +18,7 @@ import (
 )
 
 // A Kind is one of the three kinds of named entry. It is also the key of the
-// entry's body, and with an s the key of the list of such entries.
+// entry's body.
 type Kind string
 
 const (
@@ -26,6 +26,9 @@ const (
 	UserKind    Kind = "user"
 	ContextKind Kind = "context"
 )
+
+// listKey returns the key of the list of such entries.
+func (k Kind) listKey() string { return string(k) + "s" }
 
 // A Config is any number of files, merged. The first to define a thing wins.
 // The zero value holds no file.
@@ -104,7 +107,7 @@ func (c *Config) Merge(path string, data []byte) error {
 }
 
 func (c *Config) mergeList(path string, root *yaml.Node, kind Kind) error {
-	items, err := listAt(root, string(kind)+"s")
+	items, err := listAt(root, kind.listKey())
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}

@@ -24,7 +24,7 @@ type Credentials struct {
 func readUser(e entry) (User, error) {
 	unsupported := []string{"username", "password", "auth-provider", "as", "as-uid", "as-groups", "as-user-extra"}
 	for _, key := range unsupported {
-		if IsSet(e.Get(key)) {
+		if isSet(e.Get(key)) {
 			return User{}, fmt.Errorf("%s is not supported; "+
 				"use a client certificate, a token or an exec plugin, without impersonation", key)
 		}

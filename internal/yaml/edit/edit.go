@@ -1,10 +1,11 @@
-// Package edit adds and removes items in the text of a YAML or JSON list,
-// such as aws-auth's mapRoles, and leaves every other byte as it is.
+// Package edit changes YAML or JSON text and leaves every other byte as it is.
+// Append and Remove edit a text that is one list, such as aws-auth's mapRoles.
+// A File edits nested mappings, such as a kubeconfig.
 //
 // Removing an item that was just appended gives back the text byte for byte,
 // except that a word for "empty" (null, a pair of quotes) does not come back.
-// Each edit parses its own result, and fails unless that holds just the items
-// it should.
+// Each edit parses its own result, and fails unless that holds just what it
+// should.
 package edit
 
 import (
@@ -31,7 +32,8 @@ func appendItem(text string, item []Field) (string, error) {
 	// A block item goes at the next token, which is where the document ends.
 	switch {
 	case root.Kind == yaml.Mapping:
-		return "", errors.New("the text is a lone entry, not a list; edit it by hand to make it a list of one, and try again")
+		return "", errors.New("the text is a lone entry, not a list; " +
+			"edit it by hand to make it a list of one, and try again")
 	case root.Kind != yaml.Sequence:
 		text = insertLines(text, nextToken(text, int(root.End)), blockItem(text, root, added))
 		text = text[:root.Start] + text[root.End:] // without null or the like
@@ -41,10 +43,11 @@ func appendItem(text string, item []Field) (string, error) {
 	case root.Style == yaml.Block:
 		text = insertLines(text, nextToken(text, int(root.End)), blockItem(text, root, added))
 	default:
-		text = appendFlow(text, root, added)
+		text = appendFlow(text, root, flowEntry{value: added})
 	}
 	if !holds(text, append(slices.Clone(items), added)) {
-		return "", errors.New("the list would not read back as intended with this entry; check that the entry is UTF-8 text, or add it by hand")
+		return "", errors.New("the list would not read back as intended with this entry; " +
+			"check that the entry is UTF-8 text, or add it by hand")
 	}
 	return text, nil
 }
@@ -73,7 +76,8 @@ func removeItem(text string, index int) (string, error) {
 		text = cutLines(text, start, int(items[index].End))
 	}
 	if !holds(text, slices.Delete(slices.Clone(items), index, index+1)) {
-		return "", errors.New("removing this entry would change others, as when they use an anchor (&name) that it defines; remove it by hand")
+		return "", errors.New("removing this entry would change others, " +
+			"as when they use an anchor (&name) that it defines; remove it by hand")
 	}
 	return text, nil
 }
@@ -90,10 +94,12 @@ func parse(text string) (root *yaml.Node, items []*yaml.Node, err error) {
 	if len(docs) == 0 {
 		return &yaml.Node{}, nil, nil
 	}
-	switch root = docs[0]; {
-	case root.Kind == yaml.Mapping:
+	root = docs[0]
+	if root.Kind == yaml.Mapping {
 		return root, docs[:1], nil
-	case root.Text() != "", root.Kind == yaml.Scalar && root.Style == yaml.Plain: // or a bare tag
+	}
+	// A pair of quotes stands for an empty list. A tag with no value does not.
+	if root.Kind == yaml.Scalar && (root.Value != "" || root.Style == yaml.Plain) {
 		return nil, nil, errors.New(`the text is not a list; edit it by hand so that each entry starts with "- "`)
 	}
 	return root, root.Items, nil
@@ -106,61 +112,4 @@ func holds(text string, want []*yaml.Node) bool {
 
 func equal(a, b *yaml.Node) bool {
 	return a.Kind == b.Kind && a.Value == b.Value && slices.EqualFunc(a.Items, b.Items, equal)
-}
-
-// appendFlow adds item to a list in brackets, as JSON, which suits YAML too.
-func appendFlow(text string, list, item *yaml.Node) string {
-	written := toJSON(item)
-	if len(list.Items) == 0 {
-		return text[:list.Start+1] + written + text[list.Start+1:]
-	}
-	last := list.Items[len(list.Items)-1]
-	indent, ownLine := indentOf(text, int(last.Start))
-	if ownLine && lineEnd(text, int(last.Start)) < int(last.End) {
-		written = indentJSON(written, indent)
-	}
-	at := int(last.End)
-	if next := nextToken(text, at); text[next] == ',' {
-		at, written = next+1, written+"," // keep the trailing comma
-	} else {
-		text, at = text[:at]+","+text[at:], at+1
-	}
-	switch {
-	case ownLine && endsLine(text, at):
-		return insertLines(text, nextLine(text, at), indent+written)
-	case ownLine:
-		written = strings.ReplaceAll("\n"+indent+written, "\n", lineBreak(text))
-	case strings.Contains(text[last.Start:last.End], ": "):
-		written = " " + written
-	}
-	return text[:at] + written + text[at:]
-}
-
-// removeFlow cuts an item, and one comma, from a list in brackets.
-func removeFlow(text string, list *yaml.Node, index int) string {
-	opener := int(list.Start) // the bracket or comma before the item
-	if index > 0 {
-		opener = nextToken(text, int(list.Items[index-1].End))
-	}
-	start, end := nextToken(text, opener+1), int(list.Items[index].End)
-	after := nextToken(text, end)
-	hasComma := text[after] == ','
-	if hasComma {
-		text = text[:after] + text[after+1:]
-	}
-	_, ownLine := indentOf(text, start)
-	switch {
-	case ownLine && endsLine(text, end):
-		text = cutLines(text, start, end)
-	case index < len(list.Items)-1 && !endsLine(text, end):
-		text = text[:start] + strings.TrimLeft(text[end:], " \t")
-	case strings.Contains(text[opener:start], "#"):
-		text = text[:start] + text[end:]
-	default:
-		text = text[:opener+1] + text[end:]
-	}
-	if !hasComma && index > 0 {
-		text = text[:opener] + text[opener+1:]
-	}
-	return text
 }

@@ -16,7 +16,8 @@ func inOwnEncoding(original string, change func(decoded string) (string, error))
 	}
 	// The parser decodes too. It would drop a second mark from the decoded
 	// text, but refuses one in the original, which is what the server reads.
-	if again, err := text.Decode(decoded); err != nil || len(again) != len(decoded) {
+	again, err := text.Decode(decoded)
+	if err != nil || len(again) != len(decoded) {
 		_, err = yaml.Parse([]byte(original))
 		return "", unparsable(err)
 	}

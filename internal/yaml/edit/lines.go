@@ -10,7 +10,7 @@ func insertLines(text string, at int, lines string) string {
 	} else {
 		lines = "\n" + lines
 	}
-	return text[:at] + strings.ReplaceAll(lines, "\n", lineBreak(text)) + text[at:]
+	return text[:at] + withLineBreaksOf(text, lines) + text[at:]
 }
 
 // cutLines removes the lines that hold text[start:end].
@@ -22,11 +22,12 @@ func cutLines(text string, start, end int) string {
 	return before + text[nextLine(text, end):]
 }
 
-func lineBreak(text string) string {
+// withLineBreaksOf returns lines with CRLF, if text has that.
+func withLineBreaksOf(text, lines string) string {
 	if strings.Contains(text, "\r\n") {
-		return "\r\n"
+		return strings.ReplaceAll(lines, "\n", "\r\n")
 	}
-	return "\n"
+	return lines
 }
 
 func lineStart(text string, at int) int { return strings.LastIndexAny(text[:at], "\r\n") + 1 }

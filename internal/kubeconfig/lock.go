@@ -1,0 +1,68 @@
+package kubeconfig
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+)
+
+const (
+	lockPoll = 10 * time.Millisecond
+	// lockWait is how long one holder may keep a lock before we give up. An
+	// edit takes milliseconds, so such a lock is most likely from a crash.
+	lockWait = 10 * time.Second
+)
+
+// lockAll takes kubectl's lock on each file: it creates PATH.lock, which must
+// not exist. The order is sorted, as kubectl's is, so that no two writers wait
+// for each other.
+func lockAll(ctx context.Context, paths []string) (unlock func(), err error) {
+	var held []string
+	unlock = func() {
+		for _, name := range held {
+			os.Remove(name)
+		}
+	}
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
+		err := lock(ctx, path+".lock")
+		if err != nil {
+			unlock()
+			return nil, err
+		}
+		held = append(held, path+".lock")
+	}
+	return unlock, nil
+}
+
+func lock(ctx context.Context, name string) error {
+	var created time.Time // of the lock file, which tells one holder from the next
+	deadline := time.Now().Add(lockWait)
+	for {
+		f, err := os.OpenFile(name, os.O_CREATE|os.O_EXCL, 0o600)
+		if err == nil {
+			f.Close()
+			return nil
+		}
+		if !errors.Is(err, fs.ErrExist) {
+			return fmt.Errorf("taking kubectl's lock: %w", err)
+		}
+		info, err := os.Lstat(name)
+		if err == nil && !info.ModTime().Equal(created) {
+			created = info.ModTime()
+			deadline = time.Now().Add(lockWait)
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("the lock %s has been held for %v; if no kubectl is editing the file, remove the lock",
+				name, lockWait)
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("waiting for the lock %s: %w", name, context.Cause(ctx))
+		case <-time.After(lockPoll):
+		}
+	}
+}

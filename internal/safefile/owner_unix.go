@@ -1,0 +1,17 @@
+//go:build unix
+
+package safefile
+
+import (
+	"io/fs"
+	"os"
+	"syscall"
+)
+
+// copyOwner gives f the user and group of old, so that an edit under sudo does
+// not take a file from its owner. Anyone but root may be refused, and then owns
+// the file.
+func copyOwner(f *os.File, old fs.FileInfo) {
+	stat := old.Sys().(*syscall.Stat_t)
+	_ = f.Chown(int(stat.Uid), int(stat.Gid))
+}
