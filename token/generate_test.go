@@ -1,8 +1,10 @@
 package token_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"log"
 	"net/http"
@@ -15,6 +17,7 @@ import (
 	"time"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/awstest"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/sigv4"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/token"
 )
 
@@ -172,5 +175,98 @@ func BenchmarkGenerate(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestGivenCredentialsReplaceTheChain(t *testing.T) {
+	const role = "arn:aws:iam::111122223333:role/admin"
+	aws := awstest.New()
+	aws.AddRole(awstest.Role{ARN: role})
+	given := aws.User("arn:aws:iam::111122223333:user/given")
+	// Any run that reads this file fails.
+	damaged := filepath.Join(t.TempDir(), "damaged")
+	if err := os.WriteFile(damaged, []byte{0}, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	others := aws.User("arn:aws:iam::111122223333:user/env").Env()
+	home := aws.Setenv(t,
+		append(others, "AWS_PROFILE=gone", "AWS_CONFIG_FILE="+damaged, "AWS_SHARED_CREDENTIALS_FILE="+damaged)...)
+	opts := token.Options{
+		ClusterID: "c",
+		Region:    "eu-west-1",
+		Cache:     true,
+		Transport: aws,
+		Credentials: func(context.Context) (sigv4.Credentials, error) {
+			return sigv4.Credentials{AccessKeyID: given.AccessKeyID, SecretAccessKey: given.SecretAccessKey}, nil
+		},
+	}
+	signer := func() string {
+		id, _, _ := strings.Cut(generateURL(t, opts).Query().Get("X-Amz-Credential"), "/")
+		keys, _ := aws.Lookup(id)
+		return keys.ARN
+	}
+	if got := signer(); got != given.ARN || aws.Calls("") != 0 {
+		t.Errorf("signed by %s after %d calls", got, aws.Calls(""))
+	}
+
+	opts.RoleARN = role
+	got := signer()
+	if !strings.Contains(got, "assumed-role/admin/") || aws.Requests()[0].AccessKeyID != given.AccessKeyID {
+		t.Errorf("with a role: signed by %s, assumed with %s", got, aws.Requests()[0].AccessKeyID)
+	}
+	if files, _ := os.ReadDir(home); len(files) > 0 {
+		t.Errorf("the home directory holds %v", files)
+	}
+
+	opts.Region = ""
+	_, err := token.Generate(t.Context(), opts)
+	if !strings.Contains(fmt.Sprint(err), damaged) {
+		t.Errorf("without a region the files were not read: %v", err)
+	}
+}
+
+func TestGivenCredentialsThatAreNoGood(t *testing.T) {
+	aws := awstest.New()
+	aws.Setenv(t, aws.User("arn:aws:iam::111122223333:user/env").Env()...)
+	for want, keys := range map[string]sigv4.Credentials{
+		"lacks an access key": {AccessKeyID: "AKIA1"},
+		"expired at":          {AccessKeyID: "ASIA1", SecretAccessKey: "s", Expires: time.Now().Add(-time.Minute)},
+	} {
+		opts := token.Options{ClusterID: "c", Region: "eu-west-1", Transport: aws}
+		opts.Credentials = func(context.Context) (sigv4.Credentials, error) { return keys, nil }
+		_, err := token.Generate(t.Context(), opts)
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func ExampleToken_ExecCredential() {
+	t := token.Token{Value: "k8s-aws-v1.aHR0", Expires: time.Date(2030, 1, 1, 12, 14, 0, 0, time.UTC)}
+	line, err := t.ExecCredential("client.authentication.k8s.io/v1")
+	if err != nil {
+		log.Fatal(err)
+	}
+	var indented bytes.Buffer
+	json.Indent(&indented, line, "", "  ")
+	fmt.Print(&indented)
+	// Output:
+	// {
+	//   "kind": "ExecCredential",
+	//   "apiVersion": "client.authentication.k8s.io/v1",
+	//   "spec": {
+	//     "interactive": false
+	//   },
+	//   "status": {
+	//     "expirationTimestamp": "2030-01-01T12:14:00Z",
+	//     "token": "k8s-aws-v1.aHR0"
+	//   }
+	// }
+}
+
+func TestEmptyTokenIsNoExecCredential(t *testing.T) {
+	line, err := token.Token{}.ExecCredential("")
+	if err == nil {
+		t.Errorf("got %s", line)
 	}
 }

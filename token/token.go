@@ -3,7 +3,8 @@
 //
 // A token is a presigned STS GetCallerIdentity URL whose signature covers the
 // cluster's ID. [Generate] makes one from the caller's AWS credentials, and a
-// [Verifier] has STS say who signed it. Anyone who holds a token can use it on
+// [Verifier] has STS say who signed it. [WrapTransport] adds one to the requests
+// of an HTTP client, and renews it. Anyone who holds a token can use it on
 // that cluster for 15 minutes, so keep it out of logs.
 package token
 
