@@ -5,9 +5,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/awstest"
 )
 
 func TestCacheEndsFiveMinutesEarly(t *testing.T) {
@@ -72,4 +75,38 @@ func TestLockWaitIsBoundedAndForOneKey(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestRunsDoNotQueueForWhatCannotBeCached(t *testing.T) {
+	const runs, fetchTime = 50, time.Second
+	for name, prepare := range map[string]func(*awstest.AWS){
+		"keys near their end": func(aws *awstest.AWS) {
+			aws.SetContainer(awstest.ContainerConfig{Keys: aws.Session(testRole, "s1", 4*time.Minute)})
+		},
+		"a failure": func(aws *awstest.AWS) { aws.Inject(awstest.Fault{Status: 403}) },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			aws := newAWS(t, "", "AWS_REGION=eu-west-1")
+			t.Setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", "https://agent.example.com")
+			aws.AddHost("agent.example.com", awstest.Container, "")
+			aws.Inject(awstest.Fault{Latency: fetchTime})
+			prepare(aws)
+			start := time.Now()
+			var all sync.WaitGroup
+			for range runs {
+				s := load(t, aws, Options{Cache: true})
+				all.Go(func() {
+					_, err := s.Credentials(t.Context())
+					if (err != nil) != (name == "a failure") {
+						t.Errorf("%s: got %v", name, err)
+					}
+				})
+			}
+			all.Wait()
+			// The clock is synctest's, so this does not depend on the machine.
+			if took := time.Since(start); took > 2*fetchTime+lockPoll || aws.Calls("") != runs {
+				t.Errorf("%s: %d calls took %v", name, aws.Calls(""), took)
+			}
+		})
+	}
 }

@@ -97,9 +97,12 @@ func (s *Session) profileKeys(p profile) *hop {
 	return s.static(k)
 }
 
-// parseStatedEnd gives zero for anything but an RFC 3339 time.
+// parseStatedEnd gives zero for a time without a zone, and for what is no time.
 func parseStatedEnd(value string) time.Time {
-	end, _ := time.Parse(time.RFC3339, value)
+	end, err := time.Parse(time.RFC3339, value)
+	if err != nil {
+		end, _ = time.Parse("2006-01-02T15:04:05Z0700", value) // as strftime's %z writes the zone
+	}
 	return end
 }
 
