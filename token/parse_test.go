@@ -15,6 +15,7 @@ import (
 func FuzzParse(f *testing.F) {
 	keys := awstest.Keys{AccessKeyID: "AKIAEXAMPLE", SecretAccessKey: "s"}
 	f.Add(awstest.Login{Keys: keys}.URL())
+	f.Add(awstest.Login{Keys: keys}.URL() + "&")
 	keys.SessionToken = "a+b/c=="
 	f.Add(awstest.Login{Keys: keys, Host: "sts.amazonaws.com"}.URL())
 	f.Fuzz(func(t *testing.T, text string) {
@@ -27,12 +28,14 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		u, err := url.Parse(text)
-		if err != nil || u.Scheme != "https" || u.Host != p.host || u.Port() != "" || u.User != nil || u.Path != "/" || u.Fragment != "" {
+		if err != nil || u.Scheme != "https" || u.Host != p.host ||
+			u.Port() != "" || u.User != nil || u.Path != "/" || u.Fragment != "" {
 			t.Fatalf("accepted as %s, but net/url reads %#v, %v", p.host, u, err)
 		}
 		given, givenErr := url.ParseQuery(u.RawQuery)
 		rebuilt, rebuiltErr := url.ParseQuery(p.query())
-		if givenErr != nil || rebuiltErr != nil || !maps.EqualFunc(given, rebuilt, slices.Equal) || !slices.Equal(rebuilt["Action"], []string{"GetCallerIdentity"}) {
+		if givenErr != nil || rebuiltErr != nil || !maps.EqualFunc(given, rebuilt, slices.Equal) ||
+			!slices.Equal(rebuilt["Action"], []string{"GetCallerIdentity"}) {
 			t.Fatalf("%v (%v) was rebuilt as %v (%v)", given, givenErr, rebuilt, rebuiltErr)
 		}
 	})
