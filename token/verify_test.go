@@ -159,7 +159,8 @@ func TestVerifyRefusesWithoutAsking(t *testing.T) {
 			refuse("no "+name, awstest.EncodeToken(location+"?"+rest), name+" is missing")
 		}
 	}
-	for _, other := range []string{"", "eyJ." + awstest.Secret, "k8s-aws-v2." + login.Token()[11:], " " + login.Token()} {
+	bearer := login.Token()
+	for _, other := range []string{"", "eyJ." + awstest.Secret, "k8s-aws-v2." + bearer[11:], " " + bearer} {
 		_, err := v.Verify(t.Context(), other)
 		wantError(t, err, token.ErrNoPrefix, "")
 	}

@@ -84,7 +84,8 @@ func TestServerGoesOnWhileNobodyReadsStderr(t *testing.T) {
 		reported += n
 	}
 	if written != sent-dropped || reported < dropped {
-		t.Errorf("of %d lines, %d were written, %d counted as dropped and %d reported", sent, written, dropped, reported)
+		t.Errorf("of %d lines, %d were written, %d counted as dropped and %d reported",
+			sent, written, dropped, reported)
 	}
 }
 

@@ -80,11 +80,19 @@ func TestServerLogsInAndKeepsItsState(t *testing.T) {
 func TestServerUsesAnRSAPair(t *testing.T) {
 	options, _, bearer := webhookOptions(t)
 	key, _ := rsa.GenerateKey(rand.Reader, 2048)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+	template := &x509.Certificate{
+		NotAfter:    time.Now().Add(time.Hour),
+		DNSNames:    []string{"localhost"},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	cert, dir := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), filepath.Join(options.Dir, "state")
-	if err := errors.Join(err, os.Mkdir(dir, 0o755), os.WriteFile(filepath.Join(dir, "cert.pem"), cert, 0o644),
-		os.WriteFile(filepath.Join(dir, "key.pem"), pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}), 0o600)); err != nil {
+	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})
+	dir := filepath.Join(options.Dir, "state")
+	err = errors.Join(err, os.Mkdir(dir, 0o755),
+		os.WriteFile(filepath.Join(dir, "cert.pem"), cert, 0o644),
+		os.WriteFile(filepath.Join(dir, "key.pem"), keyPEM, 0o600))
+	if err != nil {
 		t.Fatal(err)
 	}
 	expectLogin(t, harness.Serve(t, options), bearer)
@@ -142,7 +150,10 @@ func TestServerStartUpErrors(t *testing.T) {
 		"key.pem is missing":     {"--state-dir", filepath.Dir(tempFile(t, "cert.pem", "x"))},
 	} {
 		dir := t.TempDir()
-		base := []string{"server", "-i=c", "--port=0", "--health-address=", "--state-dir", dir, "--generate-kubeconfig", filepath.Join(dir, "k")}
+		base := []string{
+			"server", "-i=c", "--port=0", "--health-address=",
+			"--state-dir", dir, "--generate-kubeconfig", filepath.Join(dir, "k"),
+		}
 		expect(t, run(t, "", append(base, args...)...), 1, want)
 		if entries, _ := os.ReadDir(dir); len(entries) > 0 {
 			t.Errorf("%v left %v", args, entries)
@@ -155,7 +166,8 @@ func TestInit(t *testing.T) {
 	t.Chdir(t.TempDir())
 	expect(t, run(t, "", "init"), 1, "cluster ID")
 	expect(t, run(t, "", "init", "-i=c", "--hostname=https://x"), 1, "not a host name")
-	expect(t, run(t, "", "init", "-i=c", "--hostname=auth.example.com"), 0, "copy key.pem to ", "--authentication-token-webhook-config-file=")
+	expect(t, run(t, "", "init", "-i=c", "--hostname=auth.example.com"), 0,
+		"copy key.pem to ", "--authentication-token-webhook-config-file=")
 	cert := fileText(t, "cert.pem")
 	expect(t, harness.Result{Stdout: fileText(t, "aws-iam-authenticator.kubeconfig")}, 0,
 		"https://auth.example.com:21362/authenticate", base64.StdEncoding.EncodeToString([]byte(cert)))
@@ -170,17 +182,21 @@ func TestInit(t *testing.T) {
 		"b": {"--state-dir=b", "--generate-kubeconfig=b/k"},
 	} {
 		expect(t, run(t, "", append(args, "init", "-c", config)...), 0)
-		expect(t, harness.Result{Stdout: fileText(t, dir, "k") + fileText(t, dir, "key.pem")}, 0, "localhost:443/", "PRIVATE KEY")
+		expect(t, harness.Result{Stdout: fileText(t, dir, "k") + fileText(t, dir, "key.pem")}, 0,
+			"localhost:443/", "PRIVATE KEY")
 	}
 }
 
 func TestVerify(t *testing.T) {
 	options, _, bearer := webhookOptions(t)
 	verify := func(stdin string, args ...string) harness.Result {
-		return harness.Run(t, harness.Command{Args: append([]string{"verify"}, args...), Env: options.Env, Stdin: stdin})
+		args = append([]string{"verify"}, args...)
+		return harness.Run(t, harness.Command{Args: args, Env: options.Env, Stdin: stdin})
 	}
-	expect(t, verify("", "-i=c", "-t", bearer), 0, "&{ARN:arn:aws:iam::111122223333:user/ops CanonicalARN:", " STSEndpoint:sts.us-east-1.amazonaws.com}\n")
-	expect(t, verify(bearer+"\r\n", "-i=c", "-t-", "-ojson"), 0, "{\n    \"ARN\": \"arn:aws:iam::111122223333:user/ops\",\n    \"CanonicalARN\"")
+	expect(t, verify("", "-i=c", "-t", bearer), 0,
+		"&{ARN:arn:aws:iam::111122223333:user/ops CanonicalARN:", " STSEndpoint:sts.us-east-1.amazonaws.com}\n")
+	expect(t, verify(bearer+"\r\n", "-i=c", "-t-", "-ojson"), 0,
+		"{\n    \"ARN\": \"arn:aws:iam::111122223333:user/ops\",\n    \"CanonicalARN\"")
 	expect(t, verify("", "-i=c"), 1, "token not specified")
 	expect(t, verify("", "-t", bearer), 1, "cluster ID not specified")
 	expect(t, verify("", "-i=c", "-t", bearer, "--partition=aws-cn"), 1, "not STS in the partition aws-cn")

@@ -183,7 +183,8 @@ func writtenKubeconfig(s *served) string {
 }
 
 // additions are the metrics that only we have.
-var additions = regexp.MustCompile(`^aws_iam_authenticator_(backend_|build_info|connections_evicted|reviews_in_flight)`)
+var additions = regexp.MustCompile(`^aws_iam_authenticator_(backend_|build_info|connections_evicted|reviews_|` +
+	`certificate_expiry|log_lines_dropped|tls_handshake_failures)`)
 
 // series notes the name and labels of each series with our prefix, after one
 // review of each kind.
@@ -255,6 +256,11 @@ var webhookCases = []serverCase{
 	{name: "other action", in: param("Action", "GetSessionToken"), verdict: same("403")},
 	{name: "other parameter", in: param("Extra", "1"), verdict: same("403")},
 	{name: "repeated parameter", in: altered("?", "?Action=GetCallerIdentity&"), verdict: same("403")},
+	{
+		name:    "& at the end",
+		in:      asks(func(s *served) string { return s.login(awstest.EncodeToken(s.dev().URL() + "&")) }),
+		verdict: same("dev"),
+	},
 	{name: "http", in: altered("https", "http"), verdict: same("403")},
 	{name: "other host", in: altered(stsHost, "sts.example"), verdict: same("403")},
 	{name: "other path", in: altered("/?", "/x?"), verdict: same("403")},

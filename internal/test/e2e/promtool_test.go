@@ -42,7 +42,6 @@ func TestPromtoolReadsTheMetrics(t *testing.T) {
 	// The original's label names, which dashboards select by.
 	const camelCase = " label names should be written in 'snake_case' not 'camelCase'"
 	want := []string{
-		"aws_iam_authenticator_ec2_connection_failures_total" + camelCase,
 		"aws_iam_authenticator_ec2_responses_total" + camelCase,
 		"aws_iam_authenticator_sts_connection_failures_total" + camelCase,
 		"aws_iam_authenticator_sts_responses_total" + camelCase,
