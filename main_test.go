@@ -14,7 +14,7 @@ const module = "github.com/awsiamauthenticator/aws-iam-authenticator"
 // import directly. Any of them may also import the leaves.
 var mayImport = map[string]string{
 	"":                "cli",
-	"cli":             "lookup config server token mapper kube kubeconfig ec2 authedit certs logqueue aws/credentials aws/api yaml/document",
+	"cli":             "lookup config server token mapper kube kubeconfig ec2 authedit certs handover logqueue aws/credentials aws/api yaml/document",
 	"config":          "yaml/document",
 	"authedit":        "mapper yaml/edit yaml/document",
 	"server":          "lookup token mapper ec2 metrics connlimit",
@@ -28,6 +28,7 @@ var mayImport = map[string]string{
 	"certs":           "filewatch",
 	"connlimit":       "",
 	"filewatch":       "",
+	"handover":        "",
 	"kube":            "kubeconfig",
 	"kubeconfig":      "yaml/edit",
 	"logqueue":        "",

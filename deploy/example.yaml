@@ -84,7 +84,9 @@ spec:
       k8s-app: aws-iam-authenticator
   updateStrategy:
     type: RollingUpdate
-    rollingUpdate: {maxUnavailable: 1, maxSurge: 0} # two pods cannot share the host's ports
+    # The old pod serves until the new one is ready. Declare no ports, or the two cannot share a node.
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  minReadySeconds: 5
   template:
     metadata:
       labels:
@@ -137,19 +139,22 @@ spec:
             - --config=/etc/aws-iam-authenticator/config.yaml
             - --state-dir=/var/aws-iam-authenticator
             - --kubeconfig-pregenerated
-            - --health-address=127.0.0.1:21363
+            - --reuse-port
+            - --health-address=unix:/run/health/socket
           env:
             - {name: GOMEMLIMIT, value: 320MiB} # keep it below the memory limit
           resources:
             requests: {cpu: 10m, memory: 32Mi}
             limits: {memory: 384Mi}
-          # Without a host, the kubelet would call the node's own address.
+          # On a port of the host, the old pod could answer for the new one.
           livenessProbe:
-            httpGet: {host: 127.0.0.1, port: 21363, path: /healthz}
+            exec:
+              command: [/aws-iam-authenticator, probe, "--health-address=unix:/run/health/socket"]
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
-            httpGet: {host: 127.0.0.1, port: 21363, path: /readyz}
+            exec:
+              command: [/aws-iam-authenticator, probe, "--health-address=unix:/run/health/socket", --ready]
             timeoutSeconds: 5
             periodSeconds: 5
           securityContext:
@@ -163,6 +168,7 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/aws-iam-authenticator, readOnly: true}
             - {name: state, mountPath: /var/aws-iam-authenticator, readOnly: true}
+            - {name: health, mountPath: /run/health}
       volumes:
         - name: config
           configMap: {name: aws-iam-authenticator}
@@ -170,3 +176,5 @@ spec:
           hostPath: {path: /var/aws-iam-authenticator, type: DirectoryOrCreate}
         - name: output
           hostPath: {path: /etc/kubernetes/aws-iam-authenticator, type: DirectoryOrCreate}
+        - name: health
+          emptyDir: {medium: Memory, sizeLimit: 1Mi}

@@ -3,7 +3,6 @@ package server
 import (
 	"io"
 	"net/http"
-	"strings"
 )
 
 // serveWebhook answers on the TLS port.
@@ -32,14 +31,8 @@ func (s *Server) serveMetricsOnly(w http.ResponseWriter, r *http.Request) {
 // serveHealth answers on the health port. As in the original, any path there is a liveness check.
 func (s *Server) serveHealth(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path == "/readyz" {
-		var waiting []string
-		for _, status := range s.mapper.Status() {
-			if !status.Loaded {
-				waiting = append(waiting, status.Backend)
-			}
-		}
-		if waiting != nil {
-			http.Error(w, "not loaded yet: "+strings.Join(waiting, ", "), http.StatusServiceUnavailable)
+		if reason := s.whyNotReady(); reason != "" {
+			http.Error(w, reason, http.StatusServiceUnavailable)
 			return
 		}
 	}

@@ -35,6 +35,8 @@ const (
 // Serve answers over TLS on webhook and, unless it is nil, in plain HTTP on
 // health. When ctx ends it finishes the reviews in flight, closes the listeners
 // and returns nil. An error means that a listener failed. Call it once.
+//
+// If webhook has a method HoldingBack() bool, /readyz fails while that returns true.
 func (s *Server) Serve(ctx context.Context, cert tls.Certificate, webhook, health net.Listener) error {
 	// The rules stay current until the last review has been answered.
 	following, stopFollowing := context.WithCancel(context.WithoutCancel(ctx))
@@ -44,6 +46,7 @@ func (s *Server) Serve(ctx context.Context, cert tls.Certificate, webhook, healt
 	defer stopFollowing()
 	wg.Go(func() { s.mapper.Run(following) })
 
+	s.waiting, _ = webhook.(waitingListener)
 	failed := make(chan error, 2)
 	secure, webhook := s.newHTTPServer(webhook, s.serveWebhook, webhookLimit)
 	s.certificate.CompareAndSwap(nil, withLeaf(cert)) // SetCertificate may have been called already

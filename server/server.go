@@ -43,6 +43,7 @@ type Server struct {
 	reviewSlots chan struct{} // holds one item for each slot that is taken
 	lookupSlots *lookupSlots
 	certificate atomic.Pointer[tls.Certificate] // for new connections
+	waiting     waitingListener                 // nil unless Serve was given one
 }
 
 // New checks the configuration and loads the rules that are in files. It does

@@ -42,6 +42,7 @@ func commands() []command {
 		verifyCommand,
 		serverCommand,
 		initCommand,
+		probeCommand,
 		validateCommand,
 		explainCommand,
 		listCommand,

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/config"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/handover"
 )
 
 // listeners are the server's open ports.
@@ -13,14 +14,23 @@ type listeners struct {
 	webhook net.Listener
 	health  net.Listener // may be nil
 	metrics net.Listener // may be nil
+
+	shared *handover.Port // the same as webhook with --reuse-port, and else nil
 }
 
-// listen opens every port that the settings ask for, or none.
-func (a *app) listen() (*listeners, error) {
+// listen opens every port that the settings ask for, or none. With --reuse-port,
+// the webhook's and the metrics' may wait until loaded returns true.
+func (a *app) listen(loaded func() bool) (*listeners, error) {
 	s := &a.config.Server
 	var l listeners
 	var err error
-	l.webhook, err = net.Listen("tcp", net.JoinHostPort(s.Address, strconv.Itoa(s.Port)))
+	address := net.JoinHostPort(s.Address, strconv.Itoa(s.Port))
+	if s.ReusePort {
+		l.shared, err = handover.Listen(address, loaded, a.log)
+		l.webhook = l.shared
+	} else {
+		l.webhook, err = net.Listen("tcp", address)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen for kube-apiserver: %w; "+
 			"check --address and --port, and that no other server is running", err)
@@ -30,7 +40,7 @@ func (a *app) listen() (*listeners, error) {
 		l.close()
 		return nil, err
 	}
-	l.metrics, err = a.listenForMetrics(s.MetricsAddress)
+	l.metrics, err = a.listenForMetrics(s.MetricsAddress, l.shared)
 	if err != nil {
 		l.close()
 		return nil, err
@@ -42,8 +52,17 @@ func (a *app) listenForHealth(address string) (net.Listener, error) {
 	if address == "" {
 		return nil, nil
 	}
+	network, target := splitHealthAddress(address)
+	if network == "unix" {
+		removeDeadSocket(target)
+	}
 	const advice = "give a free HOST:PORT with --health-address"
-	listener, err := net.Listen("tcp", address)
+	listener, err := net.Listen(network, target)
+	if err != nil && (a.config.Server.ReusePort || network == "unix") {
+		// If we went on, or shared this address, another server would answer our probes.
+		return nil, fmt.Errorf("cannot listen for health checks: %w; "+
+			"give each server a --health-address of its own, such as unix:PATH in a writable directory", err)
+	}
 	if err != nil && address == config.Default().Server.HealthAddress {
 		// The original goes on too, so that one host can run two servers.
 		a.log.Error("not answering health checks; "+advice, "error", err)
@@ -56,11 +75,17 @@ func (a *app) listenForHealth(address string) (net.Listener, error) {
 	return listener, nil
 }
 
-func (a *app) listenForMetrics(address string) (net.Listener, error) {
+func (a *app) listenForMetrics(address string, shared *handover.Port) (net.Listener, error) {
 	if address == "" {
 		return nil, nil
 	}
-	listener, err := net.Listen("tcp", address)
+	var listener net.Listener
+	var err error
+	if shared != nil {
+		listener, err = handover.ListenAfter(shared, address)
+	} else {
+		listener, err = net.Listen("tcp", address)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen for Prometheus: %w; give a free HOST:PORT with --metrics-address", err)
 	}

@@ -30,8 +30,9 @@ var serverCommand = command{
 		s := &a.config.Server
 		f.String(&s.Address, "address", "", "listen for kube-apiserver on this `IP`")
 		f.Int(&s.Port, "port", "", "listen for kube-apiserver on this `PORT`")
+		f.Bool(&s.ReusePort, "reuse-port", "", "share the port with another server, for upgrades without a gap")
 		f.String(&s.HealthAddress, "health-address", "",
-			"answer health checks in plain HTTP on `HOST:PORT`; empty for none")
+			"answer health checks in plain HTTP on `HOST:PORT` or unix:PATH; empty for none")
 		f.String(&s.MetricsAddress, "metrics-address", "", "also serve /metrics, alone, in plain HTTP on `HOST:PORT`")
 		f.String(&s.StateDir, "state-dir", "", "keep the certificate and key in this `DIR`")
 		f.String(&s.GenerateKubeconfig, "generate-kubeconfig", "",
@@ -52,7 +53,11 @@ func (a *app) serve(ctx context.Context) error {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
-	if err := a.checkWebhookSettings(0); err != nil {
+	lowestPort := 0
+	if a.config.Server.ReusePort {
+		lowestPort = 1 // "any free port" cannot be shared
+	}
+	if err := a.checkWebhookSettings(lowestPort); err != nil {
 		return err
 	}
 	a.log.Info("starting "+program, "version", buildinfo.Version, "commit", buildinfo.Commit)
@@ -64,7 +69,7 @@ func (a *app) serve(ctx context.Context) error {
 	// Otherwise the heap would grow to twice what parsing the rules needed.
 	debug.FreeOSMemory()
 
-	ports, err := a.listen()
+	ports, err := a.listen(webhook.Loaded)
 	if err != nil {
 		return err
 	}
@@ -74,7 +79,9 @@ func (a *app) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.log.Info("listening on " + ports.webhook.Addr().String())
+	if ports.shared == nil { // a shared port logs it when its turn has come
+		a.log.Info("listening on " + ports.webhook.Addr().String())
+	}
 	a.adviseAPIServer()
 
 	// These go on until the last review has been answered.

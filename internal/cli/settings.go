@@ -45,7 +45,8 @@ func (a *app) settingsProblems(lowestPort int) (problems []document.Problem) {
 	if s.Port < lowestPort || s.Port > math.MaxUint16 {
 		fail("port", "the port %d is not between 1 and 65535", s.Port)
 	}
-	if _, _, err := net.SplitHostPort(s.HealthAddress); err != nil && s.HealthAddress != "" {
+	network, _ := splitHealthAddress(s.HealthAddress)
+	if _, _, err := net.SplitHostPort(s.HealthAddress); err != nil && s.HealthAddress != "" && network == "tcp" {
 		fail("healthAddress", "the health address %q has no port; write HOST:PORT or :PORT", s.HealthAddress)
 	}
 	if _, _, err := net.SplitHostPort(s.MetricsAddress); err != nil && s.MetricsAddress != "" {

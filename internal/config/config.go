@@ -42,6 +42,7 @@ type Config struct {
 type Server struct {
 	Address                string
 	Port                   int
+	ReusePort              bool // only a flag, as it belongs with the pod's probes
 	Hostname               string
 	HealthAddress          string
 	MetricsAddress         string

@@ -13,8 +13,9 @@ spec:
   updateStrategy:
     type: {{ .Values.updateStrategy }}
     {{- if eq .Values.updateStrategy "RollingUpdate" }}
-    rollingUpdate: {maxUnavailable: 1, maxSurge: 0}
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
     {{- end }}
+  minReadySeconds: 5
   template:
     metadata:
       labels:
@@ -68,7 +69,8 @@ spec:
             - --config=/etc/aws-iam-authenticator/config.yaml
             - --state-dir=/var/aws-iam-authenticator
             - --kubeconfig-pregenerated
-            - --health-address=127.0.0.1:21363
+            - --reuse-port
+            - --health-address=unix:/run/health/socket
             {{- range .Values.extraArgs }}
             - {{ toJson . }}
             {{- end }}
@@ -79,11 +81,13 @@ spec:
             {{- end }}
           resources: {{ toJson .Values.resources }}
           livenessProbe:
-            httpGet: {host: 127.0.0.1, port: 21363, path: /healthz}
+            exec:
+              command: [/aws-iam-authenticator, probe, "--health-address=unix:/run/health/socket"]
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:
-            httpGet: {host: 127.0.0.1, port: 21363, path: /readyz}
+            exec:
+              command: [/aws-iam-authenticator, probe, "--health-address=unix:/run/health/socket", --ready]
             timeoutSeconds: 5
             periodSeconds: 5
           securityContext:
@@ -97,6 +101,7 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/aws-iam-authenticator, readOnly: true}
             - {name: state, mountPath: /var/aws-iam-authenticator, readOnly: true}
+            - {name: health, mountPath: /run/health}
             {{- range .Values.extraVolumeMounts }}
             - {{ toJson . }}
             {{- end }}
@@ -107,6 +112,8 @@ spec:
           hostPath: {path: /var/aws-iam-authenticator, type: DirectoryOrCreate}
         - name: output
           hostPath: {path: /etc/kubernetes/aws-iam-authenticator, type: DirectoryOrCreate}
+        - name: health
+          emptyDir: {medium: Memory, sizeLimit: 1Mi}
         {{- range .Values.extraVolumes }}
         - {{ toJson . }}
         {{- end }}

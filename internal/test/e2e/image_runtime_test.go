@@ -122,6 +122,12 @@ func (n *node) volumeSource(t *testing.T, name string) string {
 	if v.ConfigMap != nil {
 		return n.path("/configmaps/" + v.ConfigMap.Name)
 	}
+	if v.EmptyDir != nil {
+		path := n.path("/empty/" + name)
+		must(t, os.MkdirAll(path, 0o777))
+		must(t, os.Chmod(path, 0o777))
+		return path
+	}
 	path := n.path(v.HostPath.Path)
 	if _, err := os.Stat(path); err != nil && v.HostPath.Type == "DirectoryOrCreate" {
 		must(t, os.MkdirAll(path, 0o755))
@@ -200,7 +206,8 @@ func (n *node) initialize(t *testing.T) {
 func (n *node) start(t *testing.T) *harness.Server {
 	n.initialize(t)
 	c := n.pod.Containers[0]
-	process, err := n.runc(t, c).Start(n.path("/server.log"))
+	run := n.runc(t, c)
+	process, err := run.Start(n.path("/server.log"))
 	must(t, err)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(readText(t, n.path(certPath))))
@@ -221,6 +228,9 @@ func (n *node) start(t *testing.T) *harness.Server {
 			if s.Exited() {
 				t.Fatal("the container has exited")
 			}
+			if p.Exec.Command != nil {
+				return execIn(run, p.Exec.Command)
+			}
 			code, body, err := s.Get(fmt.Sprint("http://", p.HTTPGet.Host, ":", p.HTTPGet.Port, p.HTTPGet.Path))
 			if err == nil && code != 200 {
 				err = fmt.Errorf("%s answers %d: %s", p.HTTPGet.Path, code, body)
@@ -229,6 +239,17 @@ func (n *node) start(t *testing.T) *harness.Server {
 		})
 	}
 	return s
+}
+
+// execIn runs a program in the container that run has started.
+func execIn(run harness.Command, program []string) error {
+	root, id := run.Args[1], run.Args[len(run.Args)-1]
+	run.Args = append([]string{"--root", root, "exec", id}, program...)
+	result, err := run.Run()
+	if err == nil && result.Code != 0 {
+		err = fmt.Errorf("%q: %v", program, result)
+	}
+	return err
 }
 
 // status returns the first word of a field of the running container's /proc/PID/status.

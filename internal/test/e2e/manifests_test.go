@@ -35,6 +35,7 @@ type podSpec struct {
 type volume struct {
 	Name      string
 	ConfigMap *struct{ Name string }
+	EmptyDir  *struct{}
 	HostPath  struct{ Path, Type string }
 }
 
@@ -49,13 +50,16 @@ type container struct {
 		AllowPrivilegeEscalation, ReadOnlyRootFilesystem bool
 		Capabilities                                     struct{ Drop, Add []string }
 	}
-	VolumeMounts []struct {
-		Name, MountPath string
-		ReadOnly        bool
-	}
+	VolumeMounts []volumeMount
+}
+
+type volumeMount struct {
+	Name, MountPath string
+	ReadOnly        bool
 }
 
 type probe struct {
+	Exec    struct{ Command []string }
 	HTTPGet struct {
 		Host, Path string
 		Port       int
@@ -87,6 +91,18 @@ func (c *cluster) admitStaticPod(t *testing.T) (pod podSpec) {
 	return pod
 }
 
+// withoutHandover leaves out what only the DaemonSet needs, since its pods overlap.
+func withoutHandover(c container) container {
+	c.LivenessProbe, c.ReadinessProbe = probe{}, probe{}
+	c.Args = slices.DeleteFunc(slices.Clone(c.Args), func(arg string) bool {
+		return arg == "--reuse-port" || strings.HasPrefix(arg, "--health-address=")
+	})
+	c.VolumeMounts = slices.DeleteFunc(slices.Clone(c.VolumeMounts), func(m volumeMount) bool {
+		return m.Name == "health"
+	})
+	return c
+}
+
 func TestManifests(t *testing.T) {
 	c := sharedCluster(t)
 	c.installCRD(t)
@@ -105,8 +121,8 @@ func TestManifests(t *testing.T) {
 	if _, ok := daemon.NodeSelector["node-role.kubernetes.io/control-plane"]; !ok {
 		t.Errorf("the DaemonSet selects the nodes %v", daemon.NodeSelector)
 	}
-	ofStatic := fmt.Sprint(static.InitContainers, static.Containers)
-	ofDaemon := fmt.Sprint(daemon.InitContainers, daemon.Containers)
+	ofStatic := fmt.Sprint(static.InitContainers, withoutHandover(static.Containers[0]))
+	ofDaemon := fmt.Sprint(daemon.InitContainers, withoutHandover(daemon.Containers[0]))
 	if ofStatic != ofDaemon {
 		t.Errorf("the static pod's containers are\n%s\nand the DaemonSet's\n%s", ofStatic, ofDaemon)
 	}
@@ -119,7 +135,7 @@ func TestManifests(t *testing.T) {
 		}
 	}
 	server := daemon.Containers[0]
-	for _, m := range server.VolumeMounts {
+	for _, m := range withoutHandover(server).VolumeMounts {
 		if !m.ReadOnly {
 			t.Errorf("the server can write to %s", m.MountPath)
 		}
