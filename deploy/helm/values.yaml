@@ -24,6 +24,11 @@ config:
 crd:
   enabled: false
 
+# Serves /metrics on each node's port 21364, and adds a PodMonitor and a PrometheusRule.
+monitoring:
+  enabled: false
+  labels: {} # by which your Prometheus selects those two
+
 # Of both containers. Keep goMemLimit below the memory limit.
 resources:
   requests: {cpu: 10m, memory: 32Mi}

@@ -93,26 +93,45 @@ func differences(got, want map[string]string) (lines []string) {
 }
 
 func TestChartEqualsTheManifests(t *testing.T) {
+	deployed := func(name string) string { return readText(t, "../../../deploy/"+name) }
+	const ruleHead = `apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata: {name: aws-iam-authenticator, namespace: kube-system}
+spec:
+`
 	for _, c := range []struct {
 		name, values string
-		files        []string          // in deploy, besides example.yaml
+		manifests    []string          // besides example.yaml
 		added        map[string]string // what the chart says beyond those
 	}{
 		{name: "default"},
 		{
-			name:   "CRD",
-			values: "crd: {enabled: true}",
-			files:  []string{"iamidentitymapping.yaml"},
+			name:      "CRD",
+			values:    "crd: {enabled: true}",
+			manifests: []string{deployed("iamidentitymapping.yaml")},
 			added: map[string]string{
 				"CustomResourceDefinition iamidentitymappings.iamauthenticator.k8s.aws" +
 					"/metadata/annotations/helm.sh/resource-policy": "keep",
 			},
 		},
+		{
+			name:   "monitoring",
+			values: "monitoring: {enabled: true, labels: {release: ours}}",
+			manifests: []string{
+				deployed("monitoring/podmonitor.yaml"),
+				ruleHead + indented(deployed("monitoring/alerts.yaml")),
+			},
+			added: map[string]string{
+				chartConfig + "/server/metricsAddress":                         ":21364",
+				"PodMonitor aws-iam-authenticator/metadata/labels/release":     "ours",
+				"PrometheusRule aws-iam-authenticator/metadata/labels/release": "ours",
+			},
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			want := flatten(t, readText(t, daemonSetManifest))
-			for _, name := range c.files {
-				maps.Copy(want, flatten(t, readText(t, "../../../deploy/"+name)))
+			for _, manifest := range c.manifests {
+				maps.Copy(want, flatten(t, manifest))
 			}
 			maps.Copy(want, c.added)
 			got := render(t, c.values)
@@ -140,6 +159,7 @@ func TestChartRollsPodsForAllButMappings(t *testing.T) {
 		"config: {server: {deny: [{account: '1'}]}}":     false,
 
 		"clusterID: another":                                 true,
+		"monitoring: {enabled: true}":                        true,
 		"image: another":                                     true,
 		"config: {log-verbosity: debug}":                     true,
 		"config: {featureGates: {SSORoleMatch: true}}":       true,
@@ -206,7 +226,7 @@ func TestChartSchemaHasEachServerKey(t *testing.T) {
 	var values schema
 	must(t, json.Unmarshal([]byte(readText(t, chartDir+"/values.schema.json")), &values))
 	// The chart itself decides these.
-	listed := []string{"stateDir", "generateKubeconfig", "kubeconfigPregenerated", "healthAddress", "metricsAddress"}
+	listed := []string{"stateDir", "generateKubeconfig", "kubeconfigPregenerated", "healthAddress"}
 	listed = slices.AppendSeq(listed, maps.Keys(values.Properties["config"].Properties["server"].Properties))
 	for _, key := range document.ConfigKeys {
 		name, ofServer := strings.CutPrefix(key, "server.")
