@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -50,6 +52,21 @@ func TestScrubDropsEachIdentifier(t *testing.T) {
 		if got != "before [scrubbed] after" {
 			t.Errorf("%s gives %q", word, got)
 		}
+	}
+}
+
+func TestReasonForARefusalIsScrubbed(t *testing.T) {
+	var log strings.Builder
+	s := &Server{log: slog.New(slog.NewTextHandler(&log, nil))}
+	v := &review{
+		request:  httptest.NewRequest("POST", "/authenticate", nil),
+		scrubbed: true,
+		identity: token.Identity{AccountID: "999988887777", AccessKeyID: "ASIAKEY", UserID: "AROAROLE"},
+	}
+	err := errors.New("no role in 999988887777 can be assumed")
+	s.logOutcome(v, outcomeOf(err), err)
+	if !strings.Contains(log.String(), `error="no role in [scrubbed] can be assumed"`) {
+		t.Errorf("the log is %s", &log)
 	}
 }
 
