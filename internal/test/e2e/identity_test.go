@@ -37,16 +37,25 @@ func freshToken(keys awstest.Keys) string {
 // whoami returns the username that the API server gives a token, or unauthorized.
 func (c *cluster) whoami(t *testing.T, token string) string {
 	t.Helper()
+	username, err := c.username(token)
+	must(t, err)
+	return username
+}
+
+// username is whoami for a goroutine other than the test's.
+func (c *cluster) username(token string) (string, error) {
 	reply, err := c.request(token, "POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", "{}")
 	if err != nil && strings.HasPrefix(err.Error(), "401") {
-		return unauthorized
+		return unauthorized, nil
 	}
-	must(t, err)
+	if err != nil {
+		return "", err
+	}
 	var review struct {
 		Status struct{ UserInfo struct{ Username string } }
 	}
-	must(t, json.Unmarshal([]byte(reply), &review))
-	return review.Status.UserInfo.Username
+	err = json.Unmarshal([]byte(reply), &review)
+	return review.Status.UserInfo.Username, err
 }
 
 // wantLogin checks whom keys log in as right now.
