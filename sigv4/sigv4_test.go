@@ -17,7 +17,8 @@ import (
 
 // The signature is the one that the AWS CLI makes for these inputs.
 func ExamplePresign() {
-	req, _ := http.NewRequest("GET", "https://sts.us-west-2.amazonaws.com/?Action=GetCallerIdentity&Version=2011-06-15", nil)
+	req, _ := http.NewRequest("GET",
+		"https://sts.us-west-2.amazonaws.com/?Action=GetCallerIdentity&Version=2011-06-15", nil)
 	req.Header.Set("x-k8s-aws-id", "c")
 	keys := sigv4.Credentials{AccessKeyID: "ENVK", SecretAccessKey: "s"}
 	now := time.Date(2026, 12, 25, 17, 5, 27, 0, time.UTC)
@@ -32,7 +33,8 @@ func TestSigningAgainGivesTheSameHeaders(t *testing.T) {
 	keys := sigv4.Credentials{AccessKeyID: "AKID", SecretAccessKey: "secret"}
 	fresh, _ := http.NewRequest("POST", "https://sts.amazonaws.com", nil)
 	retried := fresh.Clone(t.Context())
-	sigv4.Sign(retried, nil, sigv4.Credentials{AccessKeyID: "OLD", SessionToken: "old"}, "sts", "us-east-1", now.Add(-time.Hour))
+	sigv4.Sign(retried, nil, sigv4.Credentials{AccessKeyID: "OLD", SessionToken: "old"}, "sts", "us-east-1",
+		now.Add(-time.Hour))
 	for _, req := range []*http.Request{fresh, retried} {
 		sigv4.Sign(req, nil, keys, "sts", "us-east-1", now)
 	}
@@ -99,7 +101,8 @@ func TestAWSSigningSuite(t *testing.T) {
 		t.Fatal(err)
 	}
 	var cases []suiteCase
-	if err := json.Unmarshal(data, &cases); err != nil || len(cases) == 0 {
+	err = json.Unmarshal(data, &cases)
+	if err != nil || len(cases) == 0 {
 		t.Fatalf("%d cases, error %v", len(cases), err)
 	}
 	for _, c := range cases {
@@ -108,12 +111,16 @@ func TestAWSSigningSuite(t *testing.T) {
 			if !in.Normalize {
 				t.Skip("only S3 signs paths that are not normalised")
 			}
-			keys := sigv4.Credentials{AccessKeyID: in.Credentials.AccessKeyID, SecretAccessKey: in.Credentials.SecretAccessKey}
+			keys := sigv4.Credentials{
+				AccessKeyID:     in.Credentials.AccessKeyID,
+				SecretAccessKey: in.Credentials.SecretAccessKey,
+			}
 			if !in.OmitSessionToken {
 				keys.SessionToken = in.Credentials.Token
 			}
 			req, body := c.request()
-			u := sigv4.Presign(req, body, keys, in.Service, in.Region, in.Timestamp, time.Duration(in.Expiration)*time.Second)
+			u := sigv4.Presign(req, body, keys, in.Service, in.Region, in.Timestamp,
+				time.Duration(in.Expiration)*time.Second)
 			if got := u.Query().Get("X-Amz-Signature"); got != c.QuerySignature {
 				t.Errorf("query signature = %s, want %s", got, c.QuerySignature)
 			}

@@ -76,10 +76,14 @@ func TestGenerateSignsAsTheAWSCLIDoes(t *testing.T) {
 		aws := awstest.New()
 		aws.Setenv(t, "AWS_ACCESS_KEY_ID=ENVK", "AWS_SECRET_ACCESS_KEY=s")
 		time.Sleep(time.Until(time.Date(2026, 12, 25, 17, 5, 27, 0, time.UTC)))
-		const want = "https://sts.us-west-2.amazonaws.com/?Action=GetCallerIdentity&Version=2011-06-15&X-Amz-Algorithm=AWS4-HMAC-SHA256" +
-			"&X-Amz-Credential=ENVK%2F20261225%2Fus-west-2%2Fsts%2Faws4_request&X-Amz-Date=20261225T170527Z&X-Amz-Expires=60" +
-			"&X-Amz-SignedHeaders=host%3Bx-k8s-aws-id&X-Amz-Signature=43b3e2fbb62aa2f5a5caeaa3debe67352fb3a9a91f90f581ef4ccb6ced43d20d"
-		if got := generateURL(t, token.Options{ClusterID: "c", Region: "us-west-2", Transport: aws}); got.String() != want {
+		const want = "https://sts.us-west-2.amazonaws.com/?Action=GetCallerIdentity&Version=2011-06-15" +
+			"&X-Amz-Algorithm=AWS4-HMAC-SHA256" +
+			"&X-Amz-Credential=ENVK%2F20261225%2Fus-west-2%2Fsts%2Faws4_request" +
+			"&X-Amz-Date=20261225T170527Z&X-Amz-Expires=60" +
+			"&X-Amz-SignedHeaders=host%3Bx-k8s-aws-id" +
+			"&X-Amz-Signature=43b3e2fbb62aa2f5a5caeaa3debe67352fb3a9a91f90f581ef4ccb6ced43d20d"
+		got := generateURL(t, token.Options{ClusterID: "c", Region: "us-west-2", Transport: aws})
+		if got.String() != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	})
@@ -99,13 +103,20 @@ func TestGenerateInEveryPartition(t *testing.T) {
 		aws := awstest.New()
 		aws.Setenv(t, aws.User("arn:"+partition+":iam::111122223333:user/dev").Env()...)
 		role := aws.AddRole(awstest.Role{ARN: "arn:" + partition + ":iam::111122223333:role/admin"})
-		u := generateURL(t, token.Options{ClusterID: "c", Region: strings.Split(host, ".")[1], RoleARN: role.ARN, Transport: aws})
-		resp, err := aws.RoundTrip(&http.Request{Method: http.MethodGet, URL: u, Host: u.Host, Header: http.Header{"X-K8s-Aws-Id": {"c"}}})
+		u := generateURL(t,
+			token.Options{ClusterID: "c", Region: strings.Split(host, ".")[1], RoleARN: role.ARN, Transport: aws})
+		resp, err := aws.RoundTrip(&http.Request{
+			Method: http.MethodGet,
+			URL:    u,
+			Host:   u.Host,
+			Header: http.Header{"X-K8s-Aws-Id": {"c"}},
+		})
 		if err != nil {
 			t.Fatal(err)
 		}
 		resp.Body.Close()
-		if called := aws.Requests("AssumeRole")[0].Host; u.Host != host || called != host || resp.StatusCode != http.StatusOK {
+		called := aws.Requests("AssumeRole")[0].Host
+		if u.Host != host || called != host || resp.StatusCode != http.StatusOK {
 			t.Errorf("%s: called %s, and %s answered the token with %d", partition, called, u.Host, resp.StatusCode)
 		}
 	}
@@ -115,7 +126,8 @@ func TestGenerateUsesAnEndpointOverride(t *testing.T) {
 	aws := awstest.New()
 	aws.Setenv(t, "AWS_ACCESS_KEY_ID=AKIA1", "AWS_SECRET_ACCESS_KEY=s", "AWS_ENDPOINT_URL_STS=http://localhost:4566")
 	u := generateURL(t, token.Options{ClusterID: "c", Region: "eu-west-1", Transport: aws})
-	if !strings.HasPrefix(u.String(), "http://localhost:4566/?") || !strings.Contains(u.Query().Get("X-Amz-Credential"), "/eu-west-1/sts/") {
+	if !strings.HasPrefix(u.String(), "http://localhost:4566/?") ||
+		!strings.Contains(u.Query().Get("X-Amz-Credential"), "/eu-west-1/sts/") {
 		t.Errorf("got %s", u)
 	}
 }
@@ -136,7 +148,8 @@ func TestGeneratedTokenEndsBeforeItsCredentials(t *testing.T) {
 				append(keys.Env(), "AWS_CREDENTIAL_EXPIRATION="+keys.Expires.Format(time.RFC3339)),
 			} {
 				aws.Setenv(t, vars...)
-				made, err := token.Generate(t.Context(), token.Options{ClusterID: "c", Region: "eu-west-1", Transport: aws})
+				made, err := token.Generate(t.Context(),
+					token.Options{ClusterID: "c", Region: "eu-west-1", Transport: aws})
 				if got := time.Until(made.Expires); err != nil || got != want {
 					t.Errorf("with keys for %v: a token for %v, %v; want %v", left, got, err, want)
 				}
@@ -155,7 +168,8 @@ func TestGenerateRefusesBadOptions(t *testing.T) {
 		"not the name":           {ClusterID: "c", Region: "localhost/"},
 	} {
 		opts.Transport = aws
-		if _, err := token.Generate(t.Context(), opts); !strings.Contains(fmt.Sprint(err), want) {
+		_, err := token.Generate(t.Context(), opts)
+		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -205,16 +219,18 @@ func TestGivenCredentialsReplaceTheChain(t *testing.T) {
 		keys, _ := aws.Lookup(id)
 		return keys.ARN
 	}
-	if got := signer(); got != given.ARN || aws.Calls("") != 0 {
+	got := signer()
+	if got != given.ARN || aws.Calls("") != 0 {
 		t.Errorf("signed by %s after %d calls", got, aws.Calls(""))
 	}
 
 	opts.RoleARN = role
-	got := signer()
+	got = signer()
 	if !strings.Contains(got, "assumed-role/admin/") || aws.Requests()[0].AccessKeyID != given.AccessKeyID {
 		t.Errorf("with a role: signed by %s, assumed with %s", got, aws.Requests()[0].AccessKeyID)
 	}
-	if files, _ := os.ReadDir(home); len(files) > 0 {
+	files, _ := os.ReadDir(home)
+	if len(files) > 0 {
 		t.Errorf("the home directory holds %v", files)
 	}
 

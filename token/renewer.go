@@ -21,7 +21,7 @@ type renewer struct {
 
 	mu      sync.Mutex
 	token   Token
-	made    time.Time // when token was
+	made    time.Time // when token was made
 	renewAt time.Time
 	running *renewal // nil if none is
 }

@@ -53,19 +53,44 @@ func TestRetries(t *testing.T) {
 		attempts int
 		want     string // in the error; empty for success
 	}{
-		{"sts", awstest.Fault{Status: 500, Times: 2}, 3, ""},
-		{"sts", awstest.Fault{Throttle: true}, 3, "400 Throttling"},
-		{"ec2", awstest.Fault{Throttle: true}, 3, "503 RequestLimitExceeded (request ID "},
-		{"sts", awstest.Fault{Code: "RequestTimeout"}, 3, "RequestTimeout"},
-		{"sts", awstest.Fault{Drop: true}, 3, "could not reach"},
-		{"sts", awstest.Fault{Stall: true}, 3, "no answer within 10s"},
-		{"sts", awstest.Fault{Status: 429, Body: []byte("slow down")}, 1, "429 Too Many Requests"},
-		{"sts", awstest.Fault{Status: 403, Code: "SignatureDoesNotMatch"}, 1, "secret access key"},
-		{"sts", awstest.Fault{Redirect: "/again"}, 1, "redirects are not followed"},
-		{"ec2", awstest.Fault{Body: []byte("<html/>")}, 1, "well-formed DescribeInstancesResponse"},
-		{"ec2", awstest.Fault{Body: []byte("<DescribeInstancesResponse><reservationSet>")}, 1, "well-formed"},
-		{"ec2", awstest.Fault{Body: []byte{}}, 1, "well-formed"},
-		{"ec2", awstest.Fault{Body: make([]byte, 16<<20+1)}, 1, "limit of 16 MiB"},
+		{service: "sts", fault: awstest.Fault{Status: 500, Times: 2}, attempts: 3, want: ""},
+		{service: "sts", fault: awstest.Fault{Throttle: true}, attempts: 3, want: "400 Throttling"},
+		{
+			service:  "ec2",
+			fault:    awstest.Fault{Throttle: true},
+			attempts: 3,
+			want:     "503 RequestLimitExceeded (request ID ",
+		},
+		{service: "sts", fault: awstest.Fault{Code: "RequestTimeout"}, attempts: 3, want: "RequestTimeout"},
+		{service: "sts", fault: awstest.Fault{Drop: true}, attempts: 3, want: "could not reach"},
+		{service: "sts", fault: awstest.Fault{Stall: true}, attempts: 3, want: "no answer within 10s"},
+		{
+			service:  "sts",
+			fault:    awstest.Fault{Status: 429, Body: []byte("slow down")},
+			attempts: 1,
+			want:     "429 Too Many Requests",
+		},
+		{
+			service:  "sts",
+			fault:    awstest.Fault{Status: 403, Code: "SignatureDoesNotMatch"},
+			attempts: 1,
+			want:     "secret access key",
+		},
+		{service: "sts", fault: awstest.Fault{Redirect: "/again"}, attempts: 1, want: "redirects are not followed"},
+		{
+			service:  "ec2",
+			fault:    awstest.Fault{Body: []byte("<html/>")},
+			attempts: 1,
+			want:     "well-formed DescribeInstancesResponse",
+		},
+		{
+			service:  "ec2",
+			fault:    awstest.Fault{Body: []byte("<DescribeInstancesResponse><reservationSet>")},
+			attempts: 1,
+			want:     "well-formed",
+		},
+		{service: "ec2", fault: awstest.Fault{Body: []byte{}}, attempts: 1, want: "well-formed"},
+		{service: "ec2", fault: awstest.Fault{Body: make([]byte, 16<<20+1)}, attempts: 1, want: "limit of 16 MiB"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			aws, client := newClient(c.service)
@@ -73,8 +98,10 @@ func TestRetries(t *testing.T) {
 			hooked := 0
 			client.BeforeAttempt = func(context.Context) error { hooked++; return nil }
 			err := query(t.Context(), client)
-			if (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) || aws.Calls("") != c.attempts || hooked != c.attempts {
-				t.Errorf("got %v after %d calls and %d hooks, want %q after %d", err, aws.Calls(""), hooked, c.want, c.attempts)
+			if (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) ||
+				aws.Calls("") != c.attempts || hooked != c.attempts {
+				t.Errorf("got %v after %d calls and %d hooks, want %q after %d",
+					err, aws.Calls(""), hooked, c.want, c.attempts)
 			}
 		})
 	}
@@ -89,7 +116,8 @@ func TestWaitsAreBoundedAndJittered(t *testing.T) {
 		waits, calls := map[time.Duration]bool{}, aws.Requests()
 		for i := 1; i < len(calls); i++ {
 			wait := calls[i].Time.Sub(calls[i-1].Time)
-			if waits[wait] = true; wait > maxBackoff {
+			waits[wait] = true
+			if wait > maxBackoff {
 				t.Errorf("waited %v", wait)
 			}
 		}
@@ -100,7 +128,8 @@ func TestWaitsAreBoundedAndJittered(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		start := time.Now()
-		if err := query(ctx, client); err == nil || time.Since(start) != time.Second {
+		err := query(ctx, client)
+		if err == nil || time.Since(start) != time.Second {
 			t.Errorf("got %v after %v", err, time.Since(start))
 		}
 	})
@@ -184,10 +213,12 @@ func TestErrorsQuoteNoSecret(t *testing.T) {
 func TestScrub(t *testing.T) {
 	t.Setenv("HTTPS_PROXY", "http://jo:p%40ss/SECRET@proxy:3128")
 	wrap := func(cause error) error {
-		return Scrub(fmt.Errorf("asking: %w", &url.Error{Op: "Get", URL: "https://sts/?X-Amz-Signature=SECRET", Err: cause}))
+		return Scrub(fmt.Errorf("asking: %w",
+			&url.Error{Op: "Get", URL: "https://sts/?X-Amz-Signature=SECRET", Err: cause}))
 	}
 	err := wrap(fmt.Errorf("proxy jo:p%%40ss/SECRET@proxy, p@ss/SECRET: %w", io.EOF))
-	if _, hasURL := errors.AsType[*url.Error](err); hasURL || !errors.Is(err, io.EOF) || err.Error() != "asking: proxy [redacted]proxy, [redacted]: EOF" {
+	_, hasURL := errors.AsType[*url.Error](err)
+	if hasURL || !errors.Is(err, io.EOF) || err.Error() != "asking: proxy [redacted]proxy, [redacted]: EOF" {
 		t.Errorf("got %q", err)
 	}
 	if timeout, ok := errors.AsType[net.Error](wrap(os.ErrDeadlineExceeded)); !ok || !timeout.Timeout() {
@@ -202,7 +233,8 @@ func TestScrub(t *testing.T) {
 }
 
 func TestNewTransport(t *testing.T) {
-	if transport, err := NewTransport(""); err != nil || transport.TLSClientConfig.RootCAs != nil {
+	transport, err := NewTransport("")
+	if err != nil || transport.TLSClientConfig.RootCAs != nil {
 		t.Errorf("without a bundle: %v", err)
 	}
 	pem, err := os.ReadFile(awstest.Start(t).CAFile)
@@ -210,11 +242,15 @@ func TestNewTransport(t *testing.T) {
 		t.Fatal(err)
 	}
 	path := filepath.Join(t.TempDir(), "ca.pem")
-	for text, ok := range map[string]bool{"\uFEFF" + strings.ReplaceAll(string(pem), "\n", "\r\n"): true, http.StatusText(404): false} {
+	for text, ok := range map[string]bool{
+		"\uFEFF" + strings.ReplaceAll(string(pem), "\n", "\r\n"): true,
+		http.StatusText(404): false,
+	} {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := NewTransport(path); (err == nil) != ok {
+		_, err := NewTransport(path)
+		if (err == nil) != ok {
 			t.Errorf("with %.20q: %v", text, err)
 		}
 	}

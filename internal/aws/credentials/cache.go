@@ -67,7 +67,8 @@ func newDiskCache(log *slog.Logger) *diskCache {
 // runs that want the same credentials.
 func (s *Session) fetchCached(ctx context.Context, src source) (grant, error) {
 	key := src.key()
-	if g, ok := s.loadCached(src, key); ok {
+	g, ok := s.loadCached(src, key)
+	if ok {
 		return g, nil
 	}
 	lock, err := s.cache.openLock(key)
@@ -80,7 +81,8 @@ func (s *Session) fetchCached(ctx context.Context, src source) (grant, error) {
 	if err != nil {
 		return grant{}, fmt.Errorf("waiting for another run to fetch credentials: %w", err)
 	}
-	if g, ok := s.loadCached(src, key); ok {
+	g, ok = s.loadCached(src, key)
+	if ok {
 		return g, nil
 	}
 	if overtaken {
@@ -90,7 +92,7 @@ func (s *Session) fetchCached(ctx context.Context, src source) (grant, error) {
 		lock.close()
 	}
 	s.cache.prune()
-	g, err := src.fetch(ctx)
+	g, err = src.fetch(ctx)
 	if err == nil && g.cacheable() {
 		s.storeCached(ctx, key, g)
 	}

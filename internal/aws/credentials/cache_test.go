@@ -21,7 +21,8 @@ func TestCacheEndsFiveMinutesEarly(t *testing.T) {
 		time.Sleep(10*time.Minute - time.Second)
 		second := run()
 		time.Sleep(time.Second)
-		if third := run(); second != first || third == first {
+		third := run()
+		if second != first || third == first {
 			t.Errorf("the keys were %s, %s and %s", first, second, third)
 		}
 	})
@@ -52,7 +53,8 @@ func TestCacheRemovesWhatHasExpired(t *testing.T) {
 			got[i] = filepath.Base(got[i])
 		}
 		want := []string{a + ".json", a + ".lock", b + ".json", b + ".lock", "notes.json"}
-		if slices.Sort(want); !slices.Equal(got, want) {
+		slices.Sort(want)
+		if !slices.Equal(got, want) {
 			t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 		}
 	})

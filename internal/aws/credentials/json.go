@@ -23,7 +23,8 @@ func decodeJSON(what string, data []byte, v any) error {
 		return fmt.Errorf("%s: %w", what, err)
 	}
 	err = json.Unmarshal(data, v)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
+	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if ok && mismatch.Field != "" {
 		return fmt.Errorf("%s has a value of the wrong type in %s", what, mismatch.Field)
 	}
 	if _, ok := errors.AsType[*time.ParseError](err); ok {

@@ -3,7 +3,6 @@ package credentials
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"strings"
 	"time"
@@ -126,8 +125,9 @@ func (s *Session) static(k staticKeys) *hop {
 		fetch: func(context.Context) (grant, error) {
 			ranOut := hasPassed(k.statedEnd)
 			if ranOut {
-				s.log.Warn(fmt.Sprintf("the credentials of %s ran out at %s; log in again, unless you have replaced them",
-					k.origin, k.statedEnd.UTC().Format(time.RFC3339)))
+				end := k.statedEnd.UTC().Format(time.RFC3339)
+				s.log.Warn("the credentials of " + k.origin + " ran out at " + end +
+					"; log in again, unless you have replaced them")
 			}
 			// Keys with time left were most likely exported from that very login.
 			mayBeDead := ranOut || k.statedEnd.IsZero()

@@ -20,18 +20,18 @@ func TestProcessKeyCoversWhatTheCommandNames(t *testing.T) {
 		change  func(*testing.T)
 		same    bool
 	}{
-		{"./bin/keys", move, false},
-		{"bin/keys", move, false},
-		{"sh bin/keys", move, false},
-		{"vault --config=bin/keys", move, false},
-		{`cat "my keys.json"`, move, false},
-		{"vault export $TEAM", set("TEAM"), false},
-		{"vault export ${TEAM:-dev}", set("TEAM"), false},
-		{"vault export %team%", set("TEAM"), false},
-		{"vault export", set("aws_vault"), false}, // Windows ignores case
-		{"~/bin/vault", set("HOME"), false},
-		{"/bin/sh /etc/passwd --format=json work", move, true},
-		{"vault export TEAM", set("TEAM"), true},
+		{command: "./bin/keys", change: move, same: false},
+		{command: "bin/keys", change: move, same: false},
+		{command: "sh bin/keys", change: move, same: false},
+		{command: "vault --config=bin/keys", change: move, same: false},
+		{command: `cat "my keys.json"`, change: move, same: false},
+		{command: "vault export $TEAM", change: set("TEAM"), same: false},
+		{command: "vault export ${TEAM:-dev}", change: set("TEAM"), same: false},
+		{command: "vault export %team%", change: set("TEAM"), same: false},
+		{command: "vault export", change: set("aws_vault"), same: false}, // Windows ignores case
+		{command: "~/bin/vault", change: set("HOME"), same: false},
+		{command: "/bin/sh /etc/passwd --format=json work", change: move, same: true},
+		{command: "vault export TEAM", change: set("TEAM"), same: true},
 	} {
 		t.Run(c.command, func(t *testing.T) {
 			aws := newAWS(t, "credential_process = "+c.command)

@@ -47,7 +47,8 @@ func (p profile) check(endsChain bool) error {
 		return fmt.Errorf("%s has only one of aws_access_key_id and aws_secret_access_key; set both", p)
 	}
 	var set []string
-	for _, key := range []string{"source_profile", "credential_source", "web_identity_token_file", "credential_process"} {
+	sources := []string{"source_profile", "credential_source", "web_identity_token_file", "credential_process"}
+	for _, key := range sources {
 		if p.Get(key) == "" {
 			continue
 		}

@@ -140,7 +140,8 @@ func (f loginFile[T]) awaitRival(ctx context.Context, ours T, patience time.Dura
 
 // rewrite replaces a file's contents atomically, through any link.
 func rewrite(path string, data []byte, mask fs.FileMode) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
+	target, err := filepath.EvalSymlinks(path)
+	if err == nil {
 		path = target
 	}
 	info, err := os.Stat(path)

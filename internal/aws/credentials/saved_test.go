@@ -21,7 +21,8 @@ import (
 func eachLogin(t *testing.T, test func(t *testing.T, aws *awstest.AWS, logIn func(ttl time.Duration) string)) {
 	const user = "arn:aws:iam::111122223333:user/dev"
 	for kind, config := range map[string]string{
-		"sso":   "sso_account_id = 111122223333\nsso_role_name = Dev\nsso_session = corp\n[sso-session corp]\nsso_start_url = https://start\nsso_region = us-east-2",
+		"sso": "sso_account_id = 111122223333\nsso_role_name = Dev\nsso_session = corp\n" +
+			"[sso-session corp]\nsso_start_url = https://start\nsso_region = us-east-2",
 		"login": "login_session = " + user,
 	} {
 		t.Run(kind, func(t *testing.T) {
@@ -33,7 +34,8 @@ func eachLogin(t *testing.T, test func(t *testing.T, aws *awstest.AWS, logIn fun
 						path, err = aws.AddConsoleLogin(user, ttl).WriteCache(inHome())
 					} else {
 						path, err = aws.AddSSOLogin(awstest.SSOLogin{
-							StartURL: "https://start", Region: "us-east-2", Account: "111122223333", PermissionSet: "Dev", Expires: time.Now().Add(ttl),
+							StartURL: "https://start", Region: "us-east-2", Account: "111122223333",
+							PermissionSet: "Dev", Expires: time.Now().Add(ttl),
 						}).WriteCache(inHome(), "corp")
 					}
 					must(t, err)
@@ -71,7 +73,7 @@ func (s slowRenewal) RoundTrip(r *http.Request) (*http.Response, error) {
 
 // startRun gets credentials in the background, and returns once that blocks.
 func startRun(t *testing.T, runs *sync.WaitGroup, aws *awstest.AWS) {
-	s, err := Load(Options{Transport: slowRenewal{aws}})
+	s, err := Load(Options{Transport: slowRenewal{AWS: aws}})
 	must(t, err)
 	runs.Go(func() {
 		if _, err := s.Credentials(t.Context()); err != nil {

@@ -60,36 +60,98 @@ func keyID(t *testing.T, s *Session) string {
 
 func TestEndpoints(t *testing.T) {
 	const (
-		services = "endpoint_url = https://profile\nservices = s\n[services s]\nsts =\n endpoint_url = https://section\nsso_oidc =\n endpoint_url = https://oidc"
-		fips     = " AWS_USE_FIPS_ENDPOINT=TRUE"
+		services = "endpoint_url = https://profile\nservices = s\n" +
+			"[services s]\nsts =\n endpoint_url = https://section\nsso_oidc =\n endpoint_url = https://oidc"
+		fips = " AWS_USE_FIPS_ENDPOINT=TRUE"
 	)
 	for _, c := range []struct{ service, config, vars, want string }{
-		{"sts", "region = eu-west-3", "", "eu-west-3 sts.eu-west-3.amazonaws.com"},
-		{"sts", "region = eu-west-3", "AWS_DEFAULT_REGION=eu-west-2", "eu-west-2 sts.eu-west-2.amazonaws.com"},
-		{"sts", "region = eu-west-3", "AWS_DEFAULT_REGION=eu-west-2 AWS_REGION=eu-west-1", "eu-west-1 sts.eu-west-1.amazonaws.com"},
-		{"sts", "", "", "us-east-1 sts.us-east-1.amazonaws.com"},
-		{"sts", "region = aws-global", "", "us-east-1 sts.amazonaws.com"},
-		{"sts", "region = us-west-2-fips", "", "us-west-2 sts-fips.us-west-2.amazonaws.com"},
-		{"ec2", "region = fips-us-east-2", "", "us-east-2 ec2-fips.us-east-2.amazonaws.com"},
-		{"sts", "region = xx-new-1", "", "xx-new-1 sts.xx-new-1.amazonaws.com"},
-		{"sts", "sts_regional_endpoints = legacy", "AWS_STS_REGIONAL_ENDPOINTS=legacy", "us-east-1 sts.us-east-1.amazonaws.com"},
-		{"sts", "use_fips_endpoint = true", "", "us-east-1 sts-fips.us-east-1.amazonaws.com"},
-		{"sts", "use_fips_endpoint = true", "AWS_USE_FIPS_ENDPOINT=false", "us-east-1 sts.us-east-1.amazonaws.com"},
-		{"sts", "use_dualstack_endpoint = True", fips, "us-east-1 sts-fips.us-east-1.api.aws"},
-		{"sts", "region = us-gov-west-1", fips, "us-gov-west-1 sts.us-gov-west-1.amazonaws.com"},
-		{"ec2", "region = cn-north-1", "AWS_USE_DUALSTACK_ENDPOINT=true", "cn-north-1 ec2.cn-north-1.api.amazonwebservices.com.cn"},
-		{"sso", "", "", "us-east-1 portal.sso.us-east-1.amazonaws.com"},
-		{"signin", "region = cn-north-1", "", "cn-north-1 cn-north-1.signin.amazonaws.cn"},
-		{"signin", "region = us-gov-east-1", "", "us-gov-east-1 us-gov-east-1.signin.amazonaws-us-gov.com"},
-		{"signin", "region = eusc-de-east-1", "", "eusc-de-east-1 eusc-de-east-1.signin.amazonaws-eusc.eu"},
-		{"sts", "[services]\nsts =\n endpoint_url = https://unnamed", "", "us-east-1 sts.us-east-1.amazonaws.com"},
-		{"sts", "[services '']\nsts =\n endpoint_url = https://unnamed", "", "us-east-1 sts.us-east-1.amazonaws.com"},
-		{"sso", services, "", "us-east-1 profile"},
-		{"sts", services, "", "us-east-1 section"},
-		{"sso_oidc", services, "", "us-east-1 oidc"},
-		{"sts", services, "AWS_ENDPOINT_URL=https://all:443/", "us-east-1 all"},
-		{"sts", services, "AWS_ENDPOINT_URL=https://all AWS_ENDPOINT_URL_STS=https://one:8443/path/" + fips, "us-east-1 one:8443/path"},
-		{"sts", "ignore_configured_endpoint_urls = true\n" + services, "AWS_ENDPOINT_URL=https://all", "us-east-1 sts.us-east-1.amazonaws.com"},
+		{service: "sts", config: "region = eu-west-3", want: "eu-west-3 sts.eu-west-3.amazonaws.com"},
+		{
+			service: "sts",
+			config:  "region = eu-west-3",
+			vars:    "AWS_DEFAULT_REGION=eu-west-2",
+			want:    "eu-west-2 sts.eu-west-2.amazonaws.com",
+		},
+		{
+			service: "sts",
+			config:  "region = eu-west-3",
+			vars:    "AWS_DEFAULT_REGION=eu-west-2 AWS_REGION=eu-west-1",
+			want:    "eu-west-1 sts.eu-west-1.amazonaws.com",
+		},
+		{service: "sts", want: "us-east-1 sts.us-east-1.amazonaws.com"},
+		{service: "sts", config: "region = aws-global", want: "us-east-1 sts.amazonaws.com"},
+		{service: "sts", config: "region = us-west-2-fips", want: "us-west-2 sts-fips.us-west-2.amazonaws.com"},
+		{service: "ec2", config: "region = fips-us-east-2", want: "us-east-2 ec2-fips.us-east-2.amazonaws.com"},
+		{service: "sts", config: "region = xx-new-1", want: "xx-new-1 sts.xx-new-1.amazonaws.com"},
+		{
+			service: "sts",
+			config:  "sts_regional_endpoints = legacy",
+			vars:    "AWS_STS_REGIONAL_ENDPOINTS=legacy",
+			want:    "us-east-1 sts.us-east-1.amazonaws.com",
+		},
+		{service: "sts", config: "use_fips_endpoint = true", want: "us-east-1 sts-fips.us-east-1.amazonaws.com"},
+		{
+			service: "sts",
+			config:  "use_fips_endpoint = true",
+			vars:    "AWS_USE_FIPS_ENDPOINT=false",
+			want:    "us-east-1 sts.us-east-1.amazonaws.com",
+		},
+		{
+			service: "sts",
+			config:  "use_dualstack_endpoint = True",
+			vars:    fips,
+			want:    "us-east-1 sts-fips.us-east-1.api.aws",
+		},
+		{
+			service: "sts",
+			config:  "region = us-gov-west-1",
+			vars:    fips,
+			want:    "us-gov-west-1 sts.us-gov-west-1.amazonaws.com",
+		},
+		{
+			service: "ec2",
+			config:  "region = cn-north-1",
+			vars:    "AWS_USE_DUALSTACK_ENDPOINT=true",
+			want:    "cn-north-1 ec2.cn-north-1.api.amazonwebservices.com.cn",
+		},
+		{service: "sso", want: "us-east-1 portal.sso.us-east-1.amazonaws.com"},
+		{service: "signin", config: "region = cn-north-1", want: "cn-north-1 cn-north-1.signin.amazonaws.cn"},
+		{
+			service: "signin",
+			config:  "region = us-gov-east-1",
+			want:    "us-gov-east-1 us-gov-east-1.signin.amazonaws-us-gov.com",
+		},
+		{
+			service: "signin",
+			config:  "region = eusc-de-east-1",
+			want:    "eusc-de-east-1 eusc-de-east-1.signin.amazonaws-eusc.eu",
+		},
+		{
+			service: "sts",
+			config:  "[services]\nsts =\n endpoint_url = https://unnamed",
+			want:    "us-east-1 sts.us-east-1.amazonaws.com",
+		},
+		{
+			service: "sts",
+			config:  "[services '']\nsts =\n endpoint_url = https://unnamed",
+			want:    "us-east-1 sts.us-east-1.amazonaws.com",
+		},
+		{service: "sso", config: services, want: "us-east-1 profile"},
+		{service: "sts", config: services, want: "us-east-1 section"},
+		{service: "sso_oidc", config: services, want: "us-east-1 oidc"},
+		{service: "sts", config: services, vars: "AWS_ENDPOINT_URL=https://all:443/", want: "us-east-1 all"},
+		{
+			service: "sts",
+			config:  services,
+			vars:    "AWS_ENDPOINT_URL=https://all AWS_ENDPOINT_URL_STS=https://one:8443/path/" + fips,
+			want:    "us-east-1 one:8443/path",
+		},
+		{
+			service: "sts",
+			config:  "ignore_configured_endpoint_urls = true\n" + services,
+			vars:    "AWS_ENDPOINT_URL=https://all",
+			want:    "us-east-1 sts.us-east-1.amazonaws.com",
+		},
 	} {
 		s := load(t, newAWS(t, c.config, strings.Fields(c.vars)...), Options{})
 		client, err := s.Client(t.Context(), c.service)
@@ -170,7 +232,8 @@ func TestRenewal(t *testing.T) {
 			failed := crowd()
 			time.Sleep(5 * time.Second)
 			if failed != wantFailed || aws.Calls("") != wantCalls {
-				t.Errorf("%s: %d failed after %d calls, want %d after %d", what, failed, aws.Calls(""), wantFailed, wantCalls)
+				t.Errorf("%s: %d failed after %d calls, want %d after %d",
+					what, failed, aws.Calls(""), wantFailed, wantCalls)
 			}
 		}
 		aws.Inject(awstest.Fault{Latency: time.Second})
@@ -186,7 +249,8 @@ func TestRenewal(t *testing.T) {
 		heal := aws.Inject(awstest.Fault{Code: "AccessDenied"})
 		step("a failed early renewal", 11*time.Minute, 0, 1)
 		step("right after it", 0, 0, 0)
-		if kept := keyID(t, s); first == second || kept != second {
+		kept := keyID(t, s)
+		if first == second || kept != second {
 			t.Errorf("the keys were %s, %s and %s", first, second, kept)
 		}
 		step("after the end", 4*time.Minute, 20, 1)
@@ -205,7 +269,8 @@ func TestCallerThatGivesUpFailsAlone(t *testing.T) {
 			callers.Go(func() {
 				ctx, cancel := context.WithTimeout(t.Context(), patience)
 				defer cancel()
-				if _, err := s.Credentials(ctx); errors.Is(err, context.DeadlineExceeded) == (patience == time.Minute) {
+				_, err := s.Credentials(ctx)
+				if errors.Is(err, context.DeadlineExceeded) == (patience == time.Minute) {
 					t.Errorf("with %v to spare: %v", patience, err)
 				}
 			})
@@ -228,7 +293,8 @@ func TestInstanceKeysOutlastAnOutage(t *testing.T) {
 			t.Helper()
 			keyID(t, s)
 			time.Sleep(10 * time.Second) // for a renewal in the background
-			if got := keyID(t, s); got != id {
+			got := keyID(t, s)
+			if got != id {
 				t.Errorf("%s: got %s, want %s", what, got, id)
 			}
 		}
@@ -249,10 +315,12 @@ func TestInstanceKeysOutlastAnOutage(t *testing.T) {
 // These are checked as text: nothing is sent to any of them.
 func TestAddresses(t *testing.T) {
 	for host, allowed := range map[string]bool{
-		"127.0.0.1": true, "127.8.8.8": true, "::1": true, "169.254.170.2": true, "169.254.170.23": true, "fd00:ec2::23": true,
+		"127.0.0.1": true, "127.8.8.8": true, "::1": true, "169.254.170.2": true, "169.254.170.23": true,
+		"fd00:ec2::23":  true,
 		"169.254.170.3": false, "192.0.2.1": false, "0.0.0.0": false, "2001:db8::1": false,
 	} {
-		if err := checkContainerHost(t.Context(), host); (err == nil) != allowed {
+		err := checkContainerHost(t.Context(), host)
+		if (err == nil) != allowed {
 			t.Errorf("%s: %v", host, err)
 		}
 	}
@@ -273,7 +341,8 @@ func TestContainerHostRuleComesBeforeAnyRequest(t *testing.T) {
 	aws := newAWS(t, "", "AWS_CONTAINER_CREDENTIALS_FULL_URI=http://192.0.2.1/")
 	aws.AddHost("192.0.2.1", awstest.Container, "") // in process only
 	aws.SetContainer(awstest.ContainerConfig{Keys: aws.Session(testRole, "task", time.Hour)})
-	if _, err := load(t, aws, Options{}).Credentials(t.Context()); !strings.Contains(fmt.Sprint(err), "use https") || aws.Calls("") != 0 {
+	_, err := load(t, aws, Options{}).Credentials(t.Context())
+	if !strings.Contains(fmt.Sprint(err), "use https") || aws.Calls("") != 0 {
 		t.Errorf("got %v after %d calls", err, aws.Calls(""))
 	}
 	t.Setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", "https://192.0.2.1/")

@@ -11,16 +11,22 @@ func TestHosts(t *testing.T) {
 		fips, dualStack bool
 		host            string
 	}{
-		{"us-east-1", "aws", false, false, "sts.us-east-1.amazonaws.com"},
-		{"mx-central-1", "aws", true, true, "sts-fips.mx-central-1.api.aws"},
-		{"us-gov-west-1", "aws-us-gov", true, false, "sts.us-gov-west-1.amazonaws.com"},
-		{"us-gov-west-1", "aws-us-gov", true, true, "sts-fips.us-gov-west-1.api.aws"},
-		{"cn-north-1", "aws-cn", false, true, "sts.cn-north-1.api.amazonwebservices.com.cn"},
-		{"eusc-de-east-1", "aws-eusc", false, false, "sts.eusc-de-east-1.amazonaws.eu"},
-		{"us-iso-east-1", "aws-iso", false, false, "sts.us-iso-east-1.c2s.ic.gov"},
-		{"us-isob-east-1", "aws-iso-b", false, false, "sts.us-isob-east-1.sc2s.sgov.gov"},
-		{"eu-isoe-west-1", "aws-iso-e", false, false, "sts.eu-isoe-west-1.cloud.adc-e.uk"},
-		{"us-isof-south-1", "aws-iso-f", false, false, "sts.us-isof-south-1.csp.hci.ic.gov"},
+		{region: "us-east-1", id: "aws", host: "sts.us-east-1.amazonaws.com"},
+		{region: "mx-central-1", id: "aws", fips: true, dualStack: true, host: "sts-fips.mx-central-1.api.aws"},
+		{region: "us-gov-west-1", id: "aws-us-gov", fips: true, host: "sts.us-gov-west-1.amazonaws.com"},
+		{
+			region:    "us-gov-west-1",
+			id:        "aws-us-gov",
+			fips:      true,
+			dualStack: true,
+			host:      "sts-fips.us-gov-west-1.api.aws",
+		},
+		{region: "cn-north-1", id: "aws-cn", dualStack: true, host: "sts.cn-north-1.api.amazonwebservices.com.cn"},
+		{region: "eusc-de-east-1", id: "aws-eusc", host: "sts.eusc-de-east-1.amazonaws.eu"},
+		{region: "us-iso-east-1", id: "aws-iso", host: "sts.us-iso-east-1.c2s.ic.gov"},
+		{region: "us-isob-east-1", id: "aws-iso-b", host: "sts.us-isob-east-1.sc2s.sgov.gov"},
+		{region: "eu-isoe-west-1", id: "aws-iso-e", host: "sts.eu-isoe-west-1.cloud.adc-e.uk"},
+		{region: "us-isof-south-1", id: "aws-iso-f", host: "sts.us-isof-south-1.csp.hci.ic.gov"},
 	} {
 		p := ForRegion(c.region)
 		if host := p.Host("sts", c.region, c.fips, c.dualStack); p.ID != c.id || host != c.host {

@@ -228,7 +228,8 @@ func (a *AWS) receive(r *http.Request) (*call, error) {
 	if r.Body != nil && r.Body != http.NoBody {
 		defer r.Body.Close()
 		var err error
-		if c.Body, err = io.ReadAll(r.Body); err != nil {
+		c.Body, err = io.ReadAll(r.Body)
+		if err != nil {
 			return nil, err
 		}
 	}

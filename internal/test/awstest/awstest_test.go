@@ -57,12 +57,12 @@ func TestFaultReplies(t *testing.T) {
 		fault  Fault
 		status int
 	}{
-		"Throttling":         {Fault{Throttle: true}, 400},
-		"ServiceUnavailable": {Fault{Status: 503, Code: "ServiceUnavailable"}, 503},
-		"nonsense":           {Fault{Body: []byte("nonsense")}, 200},
-		"":                   {Fault{Redirect: "https://sts.amazonaws.com/"}, 302},
-		"Signature expired":  {Fault{Skew: time.Hour}, 403},
-		admin:                {Fault{Host: "sts.amazonaws.com", Drop: true}, 200},
+		"Throttling":         {fault: Fault{Throttle: true}, status: 400},
+		"ServiceUnavailable": {fault: Fault{Status: 503, Code: "ServiceUnavailable"}, status: 503},
+		"nonsense":           {fault: Fault{Body: []byte("nonsense")}, status: 200},
+		"":                   {fault: Fault{Redirect: "https://sts.amazonaws.com/"}, status: 302},
+		"Signature expired":  {fault: Fault{Skew: time.Hour}, status: 403},
+		admin:                {fault: Fault{Host: "sts.amazonaws.com", Drop: true}, status: 200},
 	} {
 		a := New()
 		presigned := Login{Keys: a.User(admin), ClusterID: "c"}.URL()
@@ -70,7 +70,8 @@ func TestFaultReplies(t *testing.T) {
 		a.Inject(c.fault)
 		a.Inject(Fault{Service: EC2, Drop: true})
 		for _, faulty := range []bool{false, true, true, false} {
-			if status, body := verify(t, a, presigned); faulty {
+			status, body := verify(t, a, presigned)
+			if faulty {
 				expect(t, status, body, c.status, want)
 			} else {
 				expect(t, status, body, 200, admin)
@@ -88,11 +89,13 @@ func TestLatencyAndStall(t *testing.T) {
 
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
-		if _, err := a.RoundTrip(newRequest("GET", presigned, "").WithContext(ctx)); !errors.Is(err, context.DeadlineExceeded) {
+		_, err := a.RoundTrip(newRequest("GET", presigned, "").WithContext(ctx))
+		if !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("a stalled request gave %v", err)
 		}
 		for _, want := range []time.Duration{time.Minute, time.Minute + time.Second} {
-			if status, _ := verify(t, a, presigned); status != 200 || time.Since(start) != want {
+			status, _ := verify(t, a, presigned)
+			if status != 200 || time.Since(start) != want {
 				t.Errorf("%d after %v, want 200 after %v", status, time.Since(start), want)
 			}
 		}
@@ -103,7 +106,10 @@ func TestProxy(t *testing.T) {
 	a := Start(t)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(must(os.ReadFile(a.CAFile)))
-	transport := &http.Transport{Proxy: http.ProxyURL(must(url.Parse(a.URL))), TLSClientConfig: &tls.Config{RootCAs: roots}}
+	transport := &http.Transport{
+		Proxy:           http.ProxyURL(must(url.Parse(a.URL))),
+		TLSClientConfig: &tls.Config{RootCAs: roots},
+	}
 	defer transport.CloseIdleConnections()
 	keys := a.User(admin)
 	presigned := Login{Keys: keys, ClusterID: "c", Host: "sts.amazonaws.com"}.URL()
@@ -112,18 +118,21 @@ func TestProxy(t *testing.T) {
 		status, body := verify(t, transport, presigned)
 		expect(t, status, body, 200, admin)
 	}
-	if got := []int{a.Calls("GetCallerIdentity"), a.Calls(STS), a.Connections("sts.amazonaws.com"), a.Connections("")}; !slices.Equal(got, []int{3, 3, 1, 1}) {
+	got := []int{a.Calls("GetCallerIdentity"), a.Calls(STS), a.Connections("sts.amazonaws.com"), a.Connections("")}
+	if !slices.Equal(got, []int{3, 3, 1, 1}) {
 		t.Errorf("calls and connections = %v", got)
 	}
 	a.Record(false)
 	a.Inject(Fault{Drop: true})
-	if _, err := transport.RoundTrip(newRequest("GET", presigned, "")); err == nil {
+	_, err := transport.RoundTrip(newRequest("GET", presigned, ""))
+	if err == nil {
 		t.Error("a dropped request was answered")
 	}
 	if got := a.Requests(STS); len(got) != 3 || got[0].AccessKeyID != keys.AccessKeyID || got[0].Region != "us-east-1" {
 		t.Errorf("recorded %+v", got)
 	}
-	if _, err := transport.RoundTrip(newRequest("GET", "https://unknown.invalid/", "")); err == nil || a.Connections("unknown.invalid") != 1 {
+	_, err = transport.RoundTrip(newRequest("GET", "https://unknown.invalid/", ""))
+	if err == nil || a.Connections("unknown.invalid") != 1 {
 		t.Errorf("a tunnel to an unknown host gave %v", err)
 	}
 	a.Close()
@@ -143,7 +152,10 @@ func TestEnvironmentIsClean(t *testing.T) {
 		if text := strings.Join(env, "\n"); strings.Contains(text, "=inherited") {
 			t.Error("an inherited variable is left")
 		}
-		for _, want := range []string{"HOME=" + home, "AWS_REGION=eu-west-1", "HTTPS_PROXY=" + a.URL, "AWS_EC2_METADATA_SERVICE_ENDPOINT=" + a.URL} {
+		for _, want := range []string{
+			"HOME=" + home, "AWS_REGION=eu-west-1", "HTTPS_PROXY=" + a.URL,
+			"AWS_EC2_METADATA_SERVICE_ENDPOINT=" + a.URL,
+		} {
 			if !slices.Contains(env, want) {
 				t.Errorf("no %s", want)
 			}

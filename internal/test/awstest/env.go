@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
 )
 
 // Start returns a started AWS that closes when the test ends.
@@ -61,12 +63,12 @@ func (a *AWS) settings(home string) []string {
 // isForeign reports whether an inherited variable could change whom a program
 // talks to, or as whom.
 func isForeign(entry string) bool {
-	name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
-	for _, prefix := range []string{"AWS_", "KUBE", "BOTO_", "SSL_CERT_", "XDG_"} {
+	name, _, _ := strings.Cut(ascii.Lower(entry), "=")
+	for _, prefix := range []string{"aws_", "kube", "boto_", "ssl_cert_", "xdg_"} {
 		if strings.HasPrefix(name, prefix) {
 			return true
 		}
 	}
-	return strings.HasSuffix(name, "_PROXY") || strings.HasSuffix(name, "_CA_BUNDLE") ||
-		slices.Contains([]string{"HOME", "USERPROFILE", "DEFAULT_ROLE"}, name)
+	return strings.HasSuffix(name, "_proxy") || strings.HasSuffix(name, "_ca_bundle") ||
+		slices.Contains([]string{"home", "userprofile", "default_role"}, name)
 }

@@ -89,7 +89,8 @@ func (a *AWS) faultsFor(c *call) []*activeFault {
 		if f.Account != "" && f.Account != a.keys[c.AccessKeyID].Account {
 			continue
 		}
-		if f.seen++; f.seen <= f.After || f.Times > 0 && f.seen > f.After+f.Times {
+		f.seen++
+		if f.seen <= f.After || f.Times > 0 && f.seen > f.After+f.Times {
 			continue
 		}
 		due = append(due, f)
@@ -136,10 +137,11 @@ func (a *AWS) applyFaults(ctx context.Context, c *call) (rep reply, err error) {
 		case f.Redirect != "":
 			rep = reply{status: cmp.Or(f.Status, 302), header: http.Header{"Location": {f.Redirect}}}
 		case f.Body != nil:
-			rep = reply{cmp.Or(f.Status, 200), http.Header{}, f.Body}
+			rep = reply{status: cmp.Or(f.Status, 200), header: http.Header{}, body: f.Body}
 			maps.Copy(rep.header, f.Header)
 		case f.endsRequest():
-			rep = c.refuse(cmp.Or(f.Status, 400), cmp.Or(f.Code, "InternalFailure"), cmp.Or(f.Message, "The request failed."))
+			rep = c.refuse(cmp.Or(f.Status, 400), cmp.Or(f.Code, "InternalFailure"),
+				cmp.Or(f.Message, "The request failed."))
 		}
 	}
 	c.now = time.Now().Add(skew)

@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
 )
 
 // An endpoint is what a host name stands for. The region and partition are
@@ -122,7 +124,8 @@ func parseHost(host string) endpoint {
 	}
 	service, signin := serviceHost.FindStringSubmatch(host), signinHost.FindStringSubmatch(host)
 	for _, p := range partitions {
-		if service != nil && p.regions.MatchString(service[2]) && (service[3] == p.suffix || service[3] == p.dualStack) {
+		if service != nil && p.regions.MatchString(service[2]) &&
+			(service[3] == p.suffix || service[3] == p.dualStack) {
 			return endpointIn(strings.TrimPrefix(service[1], "portal."), service[2])
 		}
 		if signin != nil && p.regions.MatchString(signin[1]) && signin[2] == p.signin {
@@ -133,7 +136,7 @@ func parseHost(host string) endpoint {
 }
 
 func hostname(hostPort string) string {
-	return strings.ToLower((&url.URL{Host: hostPort}).Hostname())
+	return ascii.Lower((&url.URL{Host: hostPort}).Hostname())
 }
 
 func isLoopback(host string) bool {

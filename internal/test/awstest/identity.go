@@ -144,7 +144,7 @@ func parseARN(arn string) parsedARN {
 	if len(f) != 6 {
 		panic(fmt.Sprintf("awstest: %q is not an ARN", arn))
 	}
-	return parsedARN{f[1], f[4], f[5]}
+	return parsedARN{partition: f[1], account: f[4], resource: f[5]}
 }
 
 func (p parsedARN) name() string { return p.resource[strings.LastIndex(p.resource, "/")+1:] }

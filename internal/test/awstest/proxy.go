@@ -38,7 +38,13 @@ type proxy struct {
 // Start opens the loopback port and sets URL and CAFile. Call it once, before
 // sharing a, and outside any synctest bubble. Close undoes it.
 func (a *AWS) Start() error {
-	p := &proxy{aws: a, tunnels: make(chan net.Conn), closed: make(chan struct{}), key: newKey(), configs: map[string]*tls.Config{}}
+	p := &proxy{
+		aws:     a,
+		tunnels: make(chan net.Conn),
+		closed:  make(chan struct{}),
+		key:     newKey(),
+		configs: map[string]*tls.Config{},
+	}
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "awstest CA"},
 		IsCA:    true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
@@ -46,12 +52,14 @@ func (a *AWS) Start() error {
 	p.ca = must(x509.ParseCertificate(p.sign(template, template, p.key)))
 
 	var err error
-	if p.dir, err = os.MkdirTemp("", "awstest"); err != nil {
+	p.dir, err = os.MkdirTemp("", "awstest")
+	if err != nil {
 		return err
 	}
 	caFile := filepath.Join(p.dir, "ca.pem")
 	var listener net.Listener
-	if err = os.WriteFile(caFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.ca.Raw}), 0o644); err == nil {
+	err = os.WriteFile(caFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.ca.Raw}), 0o644)
+	if err == nil {
 		listener, err = net.Listen("tcp", "127.0.0.1:0")
 	}
 	if err != nil {
@@ -61,7 +69,7 @@ func (a *AWS) Start() error {
 	p.addr = listener.Addr()
 	p.server = &http.Server{
 		Handler:  p,
-		ErrorLog: log.New(io.Discard, "", 0), // clients that abandon a handshake are no news
+		ErrorLog: log.New(io.Discard, "", 0), // tests make clients abandon handshakes on purpose
 		ConnState: func(conn net.Conn, state http.ConnState) {
 			if _, tunnel := conn.(*tls.Conn); state == http.StateNew && !tunnel {
 				a.countConnection("")

@@ -18,7 +18,7 @@ type reply struct {
 type object map[string]any
 
 func newReply(status int, contentType string, body []byte) reply {
-	return reply{status, http.Header{"Content-Type": {contentType}}, body}
+	return reply{status: status, header: http.Header{"Content-Type": {contentType}}, body: body}
 }
 
 func textReply(status int, text string) reply {
@@ -67,7 +67,8 @@ func (c *call) refuse(status int, code, message string) reply {
 	switch c.Service {
 	case STS, IAM:
 		if c.wantsJSON() {
-			return jsonReply(status, object{"Error": object{"Code": code, "Message": message, "Type": blame}, "RequestId": c.id})
+			return jsonReply(status,
+				object{"Error": object{"Code": code, "Message": message, "Type": blame}, "RequestId": c.id})
 		}
 		return xmlReply(status, xmlf(`<ErrorResponse xmlns="`+stsNamespace+`">
   <Error><Type>%s</Type><Code>%s</Code><Message>%s</Message></Error>
@@ -75,7 +76,8 @@ func (c *call) refuse(status int, code, message string) reply {
 </ErrorResponse>`, blame, code, message, c.id))
 	case EC2:
 		return xmlReply(status, xml.Header+xmlf(
-			`<Response><Errors><Error><Code>%s</Code><Message>%s</Message></Error></Errors><RequestID>%s</RequestID></Response>`,
+			`<Response><Errors><Error><Code>%s</Code><Message>%s</Message></Error></Errors>`+
+				`<RequestID>%s</RequestID></Response>`,
 			code, message, c.id))
 	case Container:
 		return jsonReply(status, object{"code": code, "message": message})

@@ -21,8 +21,10 @@ func post(t *testing.T, a *AWS, keys Keys, service, form string) (int, string) {
 	date := time.Now().UTC().Format(dateFormat)
 	s := signature{date: date, day: date[:8], region: "us-east-1", service: service}
 	r := newRequest("POST", "https://"+service+".us-east-1.amazonaws.com/", form,
-		"Content-Type", "application/x-www-form-urlencoded", "X-Amz-Date", date, "X-Amz-Security-Token", keys.SessionToken)
-	canonical := canonicalRequest(&Request{Method: r.Method, Host: r.Host, Header: r.Header, Body: []byte(form)}, "host;x-amz-date")
+		"Content-Type", "application/x-www-form-urlencoded", "X-Amz-Date", date, "X-Amz-Security-Token",
+		keys.SessionToken)
+	canonical := canonicalRequest(&Request{Method: r.Method, Host: r.Host, Header: r.Header, Body: []byte(form)},
+		"host;x-amz-date")
 	r.Header.Set("Authorization", fmt.Sprintf("%s Credential=%s/%s, SignedHeaders=host;x-amz-date, Signature=%s",
 		algorithm, keys.AccessKeyID, s.scope(), s.compute(keys.SecretAccessKey, canonical)))
 	return send(t, a, r)
@@ -36,29 +38,45 @@ func TestAssumeRole(t *testing.T) {
 	a.AddRole(Role{ARN: roles + "chained", Trust: []string{deploy}})
 	a.AddRole(Role{ARN: roles + "partner", ExternalID: "id"})
 	a.AddRole(Role{ARN: roles + "mfa", MFASerial: "serial-number", MFACode: "123456"})
-	const assume, web = "AssumeRole&RoleSessionName=me&RoleArn=" + roles, "AssumeRoleWithWebIdentity&RoleSessionName=me&RoleArn=" + deploy
+	const assume = "AssumeRole&RoleSessionName=me&RoleArn=" + roles
+	const web = "AssumeRoleWithWebIdentity&RoleSessionName=me&RoleArn=" + deploy
 	for _, c := range []struct {
 		keys   Keys
 		action string
 		status int
 		want   string
 	}{
-		{user, "GetCallerIdentity", 200, "<Arn>" + admin + "</Arn>"},
-		{user, assume + "ci/deploy&DurationSeconds=7200", 200, "<Arn>arn:aws:sts::111122223333:assumed-role/deploy/me</Arn>"},
-		{user, assume + "ci/deploy&DurationSeconds=7201", 400, "MaxSessionDuration"},
-		{user, assume + "ci/deploy&DurationSeconds=899", 400, "ValidationError"},
-		{session, assume + "ci/deploy&DurationSeconds=7200", 400, "role chaining"},
-		{user, assume + "deploy", 403, "AccessDenied"},
-		{user, "AssumeRole&RoleSessionName=a+b&RoleArn=" + deploy, 400, "RoleSessionName"},
-		{user, assume + "chained", 403, "AccessDenied"},
-		{session, assume + "chained", 200, "assumed-role/chained/me"},
-		{user, assume + "partner", 403, "AccessDenied"},
-		{user, assume + "partner&ExternalId=id", 200, "assumed-role/partner/me"},
-		{user, assume + "mfa", 403, "AccessDenied"},
-		{user, assume + "mfa&SerialNumber=serial-number&TokenCode=000000", 403, "MultiFactor"},
-		{user, assume + "mfa&SerialNumber=serial-number&TokenCode=123456", 200, "assumed-role/mfa/me"},
-		{Keys{}, web + "&WebIdentityToken=web-token", 200, "assumed-role/deploy/me"},
-		{Keys{}, web + "&WebIdentityToken=other", 400, "InvalidIdentityToken"},
+		{keys: user, action: "GetCallerIdentity", status: 200, want: "<Arn>" + admin + "</Arn>"},
+		{
+			keys:   user,
+			action: assume + "ci/deploy&DurationSeconds=7200",
+			status: 200,
+			want:   "<Arn>arn:aws:sts::111122223333:assumed-role/deploy/me</Arn>",
+		},
+		{keys: user, action: assume + "ci/deploy&DurationSeconds=7201", status: 400, want: "MaxSessionDuration"},
+		{keys: user, action: assume + "ci/deploy&DurationSeconds=899", status: 400, want: "ValidationError"},
+		{keys: session, action: assume + "ci/deploy&DurationSeconds=7200", status: 400, want: "role chaining"},
+		{keys: user, action: assume + "deploy", status: 403, want: "AccessDenied"},
+		{keys: user, action: "AssumeRole&RoleSessionName=a+b&RoleArn=" + deploy, status: 400, want: "RoleSessionName"},
+		{keys: user, action: assume + "chained", status: 403, want: "AccessDenied"},
+		{keys: session, action: assume + "chained", status: 200, want: "assumed-role/chained/me"},
+		{keys: user, action: assume + "partner", status: 403, want: "AccessDenied"},
+		{keys: user, action: assume + "partner&ExternalId=id", status: 200, want: "assumed-role/partner/me"},
+		{keys: user, action: assume + "mfa", status: 403, want: "AccessDenied"},
+		{
+			keys:   user,
+			action: assume + "mfa&SerialNumber=serial-number&TokenCode=000000",
+			status: 403,
+			want:   "MultiFactor",
+		},
+		{
+			keys:   user,
+			action: assume + "mfa&SerialNumber=serial-number&TokenCode=123456",
+			status: 200,
+			want:   "assumed-role/mfa/me",
+		},
+		{keys: Keys{}, action: web + "&WebIdentityToken=web-token", status: 200, want: "assumed-role/deploy/me"},
+		{keys: Keys{}, action: web + "&WebIdentityToken=other", status: 400, want: "InvalidIdentityToken"},
 	} {
 		status, body := post(t, a, c.keys, STS, "Version=2011-06-15&Action="+c.action)
 		expect(t, status, body, c.status, c.want)
@@ -80,14 +98,18 @@ func TestDescribeInstances(t *testing.T) {
 		status int
 		want   string
 	}{
-		{"&InstanceId.1=" + two.ID, 200, two.PrivateDNSName},
-		{"&InstanceId.1=" + two.ID + "&InstanceId.2=i-00000000", 400, "InvalidInstanceID.NotFound"},
-		{"&InstanceId.1=node", 400, "InvalidInstanceID.Malformed"},
-		{filter + "i-00000000&Filter.1.Value.2=" + two.ID, 200, two.PrivateDNSName},
-		{filter + "i-00000000", 200, "<reservationSet></reservationSet>"},
-		{filter + "i-*", 200, "<nextToken>after+/=" + one.ID},
-		{filter + "i-*&NextToken=" + escape("after+/="+one.ID), 200, two.PrivateDNSName},
-		{tooMany, 400, "FilterLimitExceeded"},
+		{params: "&InstanceId.1=" + two.ID, status: 200, want: two.PrivateDNSName},
+		{
+			params: "&InstanceId.1=" + two.ID + "&InstanceId.2=i-00000000",
+			status: 400,
+			want:   "InvalidInstanceID.NotFound",
+		},
+		{params: "&InstanceId.1=node", status: 400, want: "InvalidInstanceID.Malformed"},
+		{params: filter + "i-00000000&Filter.1.Value.2=" + two.ID, status: 200, want: two.PrivateDNSName},
+		{params: filter + "i-00000000", status: 200, want: "<reservationSet></reservationSet>"},
+		{params: filter + "i-*", status: 200, want: "<nextToken>after+/=" + one.ID},
+		{params: filter + "i-*&NextToken=" + escape("after+/="+one.ID), status: 200, want: two.PrivateDNSName},
+		{params: tooMany, status: 400, want: "FilterLimitExceeded"},
 	} {
 		status, body := post(t, a, keys, EC2, "Action=DescribeInstances&Version=2016-11-15"+c.params)
 		expect(t, status, body, c.status, c.want)
@@ -96,13 +118,25 @@ func TestDescribeInstances(t *testing.T) {
 
 func TestSSO(t *testing.T) {
 	a := New()
-	login := a.AddSSOLogin(SSOLogin{Region: "eu-west-1", Account: "111122223333", PermissionSet: "Dev", Expires: time.Now()})
+	login := a.AddSSOLogin(SSOLogin{
+		Region:        "eu-west-1",
+		Account:       "111122223333",
+		PermissionSet: "Dev",
+		Expires:       time.Now(),
+	})
 	portal := func(region, role, token string) (int, string) {
-		return send(t, a, newRequest("GET", "https://portal.sso."+region+".amazonaws.com"+ssoPath+"?account_id=111122223333&role_name="+role,
-			"", "x-amz-sso_bearer_token", token))
+		return send(t, a,
+			newRequest("GET",
+				"https://portal.sso."+region+".amazonaws.com"+ssoPath+"?account_id=111122223333&role_name="+role,
+				"", "x-amz-sso_bearer_token", token))
 	}
 	refresh := func() (int, string) {
-		body := object{"clientId": login.ClientID, "clientSecret": login.ClientSecret, "refreshToken": login.RefreshToken, "grantType": "refresh_token"}
+		body := object{
+			"clientId":     login.ClientID,
+			"clientSecret": login.ClientSecret,
+			"refreshToken": login.RefreshToken,
+			"grantType":    "refresh_token",
+		}
 		return send(t, a, newRequest("POST", "https://oidc.eu-west-1.amazonaws.com/token", string(body.encode())))
 	}
 	status, body := portal("eu-west-1", "Dev", login.AccessToken)
@@ -134,14 +168,23 @@ func TestSigninChecksTheProof(t *testing.T) {
 		status int
 		want   string
 	}{
-		{key, point[2:33], target, 400, "32 bytes each"},
-		{newKey(), point[1:33], target, 400, "wrong signature"},
-		{key, point[1:33], target + "/other", 400, "another request"},
-		{key, point[1:33], target, 200, `"accessKeyId":"ASIA`},
-		{key, point[1:33], target, 401, "TOKEN_EXPIRED"},
+		{signer: key, x: point[2:33], htu: target, status: 400, want: "32 bytes each"},
+		{signer: newKey(), x: point[1:33], htu: target, status: 400, want: "wrong signature"},
+		{signer: key, x: point[1:33], htu: target + "/other", status: 400, want: "another request"},
+		{signer: key, x: point[1:33], htu: target, status: 200, want: `"accessKeyId":"ASIA`},
+		{signer: key, x: point[1:33], htu: target, status: 401, want: "TOKEN_EXPIRED"},
 	} {
-		header := object{"typ": "dpop+jwt", "alg": "ES256", "jwk": object{"kty": "EC", "crv": "P-256", "x": encode(c.x), "y": encode(point[33:])}}
-		claims := object{"jti": "00000000-0000-4000-8000-000000000000", "htm": "POST", "htu": c.htu, "iat": time.Now().Unix()}
+		header := object{
+			"typ": "dpop+jwt",
+			"alg": "ES256",
+			"jwk": object{"kty": "EC", "crv": "P-256", "x": encode(c.x), "y": encode(point[33:])},
+		}
+		claims := object{
+			"jti": "00000000-0000-4000-8000-000000000000",
+			"htm": "POST",
+			"htu": c.htu,
+			"iat": time.Now().Unix(),
+		}
 		signed := encode(header.encode()) + "." + encode(claims.encode())
 		digest := sha256.Sum256([]byte(signed))
 		r, s, err := ecdsa.Sign(rand.Reader, c.signer, digest[:])
@@ -176,7 +219,8 @@ func TestContainerAndMetadata(t *testing.T) {
 	check(newRequest("PUT", a.URL+imdsTokenPath, ""), 400, "")
 	token := check(put(), 200, Secret)
 	check(newRequest("GET", a.URL+region, "", tokenHeader, token), 200, "eu-west-1")
-	check(newRequest("GET", a.URL+"/latest/dynamic/instance-identity/document", "", tokenHeader, token), 200, `"region":"eu-west-1"`)
+	check(newRequest("GET", a.URL+"/latest/dynamic/instance-identity/document", "", tokenHeader, token), 200,
+		`"region":"eu-west-1"`)
 
 	a.SetIMDS(IMDSConfig{Keys: keys, V1Only: true})
 	check(put(), 404, "")

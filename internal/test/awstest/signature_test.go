@@ -43,7 +43,8 @@ func TestSigV4Suite(t *testing.T) {
 		Header string `json:"header-signed-request"`
 		Query  string `json:"query-signed-request"`
 	}
-	if err := json.Unmarshal(data, &cases); err != nil || len(cases) == 0 {
+	err = json.Unmarshal(data, &cases)
+	if err != nil || len(cases) == 0 {
 		t.Fatalf("%d cases, %v", len(cases), err)
 	}
 	for _, c := range cases {
@@ -101,7 +102,8 @@ func TestEveryPartitionAnswers(t *testing.T) {
 		expect(t, status, body, 200, `"Arn":"`+keys.ARN+`"`)
 	}
 	for _, host := range []string{"sts.s3.amazonaws.com", "sts.cn-north-1.amazonaws.com", "example.com"} {
-		if _, err := a.RoundTrip(newRequest("GET", "https://"+host+"/", "")); err == nil {
+		_, err := a.RoundTrip(newRequest("GET", "https://"+host+"/", ""))
+		if err == nil {
 			t.Errorf("%s answered", host)
 		}
 	}
@@ -119,20 +121,80 @@ func TestSignatureChecks(t *testing.T) {
 		status int
 		want   string
 	}{
-		{"good", func(*Login) {}, 200, "assumed-role/deploy/ci"},
-		{"14 minutes old", func(l *Login) { l.Time = time.Now().Add(-14 * time.Minute) }, 200, "assumed-role"},
-		{"16 minutes old", func(l *Login) { l.Time = time.Now().Add(-16 * time.Minute) }, 403, "Signature expired"},
-		{"20 minutes ahead", func(l *Login) { l.Time = time.Now().Add(20 * time.Minute) }, 403, "not yet current"},
-		{"other cluster echoes the session token", func(l *Login) { l.ClusterID = "other" }, 403, Secret},
-		{"wrong secret", func(l *Login) { l.Keys.SecretAccessKey = "x" }, 403, "SignatureDoesNotMatch"},
-		{"revoked", func(l *Login) { a.Revoke(l.Keys.AccessKeyID) }, 403, "InvalidClientTokenId"},
-		{"no session token", func(l *Login) { l.Keys.SessionToken = "" }, 403, "InvalidClientTokenId"},
-		{"other partition", func(l *Login) { l.Host = "sts.us-gov-west-1.amazonaws.com" }, 403, "InvalidClientTokenId"},
-		{"other region", func(l *Login) { l.Region = "eu-west-1" }, 403, "valid region"},
-		{"expired keys", func(l *Login) { l.Keys = a.Session(deploy, "ci", -time.Second) }, 403, "ExpiredToken"},
-		{"other service", editing("X-Amz-Credential", "/sts/", "/ec2/"), 403, "correct service"},
-		{"other day", editing("X-Amz-Credential", "/2", "/1"), 403, "Date in Credential scope"},
-		{"host unsigned", editing("X-Amz-SignedHeaders", "host;", ""), 400, "IncompleteSignature"},
+		{name: "good", change: func(*Login) {}, status: 200, want: "assumed-role/deploy/ci"},
+		{
+			name:   "14 minutes old",
+			change: func(l *Login) { l.Time = time.Now().Add(-14 * time.Minute) },
+			status: 200,
+			want:   "assumed-role",
+		},
+		{
+			name:   "16 minutes old",
+			change: func(l *Login) { l.Time = time.Now().Add(-16 * time.Minute) },
+			status: 403,
+			want:   "Signature expired",
+		},
+		{
+			name:   "20 minutes ahead",
+			change: func(l *Login) { l.Time = time.Now().Add(20 * time.Minute) },
+			status: 403,
+			want:   "not yet current",
+		},
+		{
+			name:   "other cluster echoes the session token",
+			change: func(l *Login) { l.ClusterID = "other" },
+			status: 403,
+			want:   Secret,
+		},
+		{
+			name:   "wrong secret",
+			change: func(l *Login) { l.Keys.SecretAccessKey = "x" },
+			status: 403,
+			want:   "SignatureDoesNotMatch",
+		},
+		{
+			name:   "revoked",
+			change: func(l *Login) { a.Revoke(l.Keys.AccessKeyID) },
+			status: 403,
+			want:   "InvalidClientTokenId",
+		},
+		{
+			name:   "no session token",
+			change: func(l *Login) { l.Keys.SessionToken = "" },
+			status: 403,
+			want:   "InvalidClientTokenId",
+		},
+		{
+			name:   "other partition",
+			change: func(l *Login) { l.Host = "sts.us-gov-west-1.amazonaws.com" },
+			status: 403,
+			want:   "InvalidClientTokenId",
+		},
+		{name: "other region", change: func(l *Login) { l.Region = "eu-west-1" }, status: 403, want: "valid region"},
+		{
+			name:   "expired keys",
+			change: func(l *Login) { l.Keys = a.Session(deploy, "ci", -time.Second) },
+			status: 403,
+			want:   "ExpiredToken",
+		},
+		{
+			name:   "other service",
+			change: editing("X-Amz-Credential", "/sts/", "/ec2/"),
+			status: 403,
+			want:   "correct service",
+		},
+		{
+			name:   "other day",
+			change: editing("X-Amz-Credential", "/2", "/1"),
+			status: 403,
+			want:   "Date in Credential scope",
+		},
+		{
+			name:   "host unsigned",
+			change: editing("X-Amz-SignedHeaders", "host;", ""),
+			status: 400,
+			want:   "IncompleteSignature",
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			login := Login{Keys: a.Session(deploy, "ci", time.Hour), ClusterID: "c"}
@@ -164,7 +226,8 @@ func BenchmarkGetCallerIdentity(b *testing.B) {
 	a.Record(false)
 	presigned := Login{Keys: a.Session(deploy, "ci", time.Hour), ClusterID: "c"}.URL()
 	for b.Loop() {
-		if status, body := verify(b, a, presigned); status != 200 {
+		status, body := verify(b, a, presigned)
+		if status != 200 {
 			b.Fatal(body)
 		}
 	}

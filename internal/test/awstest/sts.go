@@ -19,17 +19,18 @@ var roleParams = []struct {
 	required bool
 	pattern  *regexp.Regexp
 }{
-	{"RoleArn", true, regexp.MustCompile(`^arn:[\w-]+:iam::\d{12}:role/.+$`)},
-	{"RoleSessionName", true, regexp.MustCompile(`^[\w+=,.@-]{2,64}$`)},
-	{"ExternalId", false, regexp.MustCompile(`^[\w+=,.@:/-]{2,}$`)},
-	{"SerialNumber", false, regexp.MustCompile(`^[\w+=/:,.@-]{9,256}$`)},
-	{"TokenCode", false, regexp.MustCompile(`^\d{6}$`)},
-	{"DurationSeconds", false, regexp.MustCompile(`^\d{1,9}$`)},
+	{name: "RoleArn", required: true, pattern: regexp.MustCompile(`^arn:[\w-]+:iam::\d{12}:role/.+$`)},
+	{name: "RoleSessionName", required: true, pattern: regexp.MustCompile(`^[\w+=,.@-]{2,64}$`)},
+	{name: "ExternalId", pattern: regexp.MustCompile(`^[\w+=,.@:/-]{2,}$`)},
+	{name: "SerialNumber", pattern: regexp.MustCompile(`^[\w+=/:,.@-]{9,256}$`)},
+	{name: "TokenCode", pattern: regexp.MustCompile(`^\d{6}$`)},
+	{name: "DurationSeconds", pattern: regexp.MustCompile(`^\d{1,9}$`)},
 }
 
 func (a *AWS) serveSTS(c *call) reply {
 	if c.Params.Get("Version") != stsVersion {
-		return c.refuse(400, "InvalidAction", "Could not find operation "+c.Action+" for version "+c.Params.Get("Version"))
+		return c.refuse(400, "InvalidAction",
+			"Could not find operation "+c.Action+" for version "+c.Params.Get("Version"))
 	}
 	if c.Action == "AssumeRoleWithWebIdentity" {
 		return a.assumeRoleWithWebIdentity(c)
@@ -48,7 +49,8 @@ func (a *AWS) serveSTS(c *call) reply {
 			"ResponseMetadata":        object{"RequestId": c.id},
 		}})
 	}
-	return stsResult(c, xmlf("<Arn>%s</Arn><UserId>%s</UserId><Account>%s</Account>", caller.ARN, caller.UserID, caller.Account))
+	return stsResult(c,
+		xmlf("<Arn>%s</Arn><UserId>%s</UserId><Account>%s</Account>", caller.ARN, caller.UserID, caller.Account))
 }
 
 func (a *AWS) assumeRole(c *call, caller Keys) reply {
@@ -63,11 +65,13 @@ func (a *AWS) assumeRole(c *call, caller Keys) reply {
 	case role.ARN != arn, !role.trusts(caller),
 		role.ExternalID != "" && role.ExternalID != c.Params.Get("ExternalId"),
 		role.MFASerial != "" && serial == "":
-		return c.refuse(403, "AccessDenied", "User: "+caller.ARN+" is not authorized to perform: sts:AssumeRole on resource: "+arn)
+		return c.refuse(403, "AccessDenied",
+			"User: "+caller.ARN+" is not authorized to perform: sts:AssumeRole on resource: "+arn)
 	case role.MFASerial != "" && (serial != role.MFASerial || c.Params.Get("TokenCode") != role.MFACode):
 		return c.refuse(403, "AccessDenied", "MultiFactorAuthentication failed with invalid MFA one time pass code.")
 	case duration > time.Hour && strings.Contains(caller.ARN, ":assumed-role/"):
-		return c.refuse(400, "ValidationError", "The requested DurationSeconds exceeds the 1 hour session limit for roles assumed by role chaining.")
+		return c.refuse(400, "ValidationError",
+			"The requested DurationSeconds exceeds the 1 hour session limit for roles assumed by role chaining.")
 	}
 	return a.grantSession(c, role, duration, "")
 }
@@ -82,20 +86,23 @@ func (a *AWS) assumeRoleWithWebIdentity(c *call) reply {
 	switch {
 	case len(token) < 4 || len(token) > 20000:
 		return c.refuse(400, "ValidationError", "Value at 'WebIdentityToken' must have a length of 4 to 20000")
-	case role.ARN != arn, role.WebToken == "", c.endpoint.partition != "" && c.endpoint.partition != parseARN(arn).partition:
+	case role.ARN != arn, role.WebToken == "",
+		c.endpoint.partition != "" && c.endpoint.partition != parseARN(arn).partition:
 		return c.refuse(403, "AccessDenied", "Not authorized to perform sts:AssumeRoleWithWebIdentity")
 	case strings.TrimSpace(token) != strings.TrimSpace(role.WebToken): // the SDKs send a file's last newline too
 		return c.refuse(400, "InvalidIdentityToken", "The web identity token could not be verified.")
 	}
-	return a.grantSession(c, role, duration, "<SubjectFromWebIdentityToken>system:serviceaccount:default:default</SubjectFromWebIdentityToken>"+
-		"<Audience>sts.amazonaws.com</Audience><Provider>oidc.example.com</Provider>")
+	return a.grantSession(c, role, duration,
+		"<SubjectFromWebIdentityToken>system:serviceaccount:default:default</SubjectFromWebIdentityToken>"+
+			"<Audience>sts.amazonaws.com</Audience><Provider>oidc.example.com</Provider>")
 }
 
 // checkRoleParams returns the duration of the session that is asked for.
 func checkRoleParams(c *call) (time.Duration, error) {
 	for _, p := range roleParams {
 		if value := c.Params.Get(p.name); (p.required || c.Params.Has(p.name)) && !p.pattern.MatchString(value) {
-			return 0, fmt.Errorf("1 validation error detected: Value '%s' at '%s' failed to satisfy constraint: %s", value, p.name, p.pattern)
+			return 0, fmt.Errorf("1 validation error detected: Value '%s' at '%s' failed to satisfy constraint: %s",
+				value, p.name, p.pattern)
 		}
 	}
 	if !c.Params.Has("DurationSeconds") {
@@ -103,14 +110,16 @@ func checkRoleParams(c *call) (time.Duration, error) {
 	}
 	seconds, _ := strconv.Atoi(c.Params.Get("DurationSeconds"))
 	if seconds < 900 || seconds > 43200 {
-		return 0, fmt.Errorf("1 validation error detected: Value '%d' at 'DurationSeconds' failed to satisfy constraint: 900 to 43200", seconds)
+		return 0, fmt.Errorf("1 validation error detected: Value '%d' at 'DurationSeconds' "+
+			"failed to satisfy constraint: 900 to 43200", seconds)
 	}
 	return time.Duration(seconds) * time.Second, nil
 }
 
 func (a *AWS) grantSession(c *call, role Role, duration time.Duration, moreXML string) reply {
 	if duration > role.MaxDuration {
-		return c.refuse(400, "ValidationError", "The requested DurationSeconds exceeds the MaxSessionDuration set for this role.")
+		return c.refuse(400, "ValidationError",
+			"The requested DurationSeconds exceeds the MaxSessionDuration set for this role.")
 	}
 	k := a.session(role.ARN, c.Params.Get("RoleSessionName"), c.now.Add(duration))
 	return stsResult(c, moreXML+xmlf(`

@@ -27,7 +27,12 @@ type Login struct {
 func (l Login) URL() string {
 	host := cmp.Or(l.Host, "sts.us-east-1.amazonaws.com")
 	date := cmp.Or(l.Time, time.Now()).UTC().Format(dateFormat)
-	s := signature{date: date, day: date[:8], region: cmp.Or(l.Region, parseHost(host).region, "us-east-1"), service: STS}
+	s := signature{
+		date:    date,
+		day:     date[:8],
+		region:  cmp.Or(l.Region, parseHost(host).region, "us-east-1"),
+		service: STS,
+	}
 	query := url.Values{
 		"Action":              {"GetCallerIdentity"},
 		"Version":             {stsVersion},

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -59,7 +58,8 @@ func TestWarmCacheNeedsNoNetwork(t *testing.T) {
 				first := m.Token(args...)
 				m.ResetCounts()
 				m.forbidRoots()
-				if second := m.Token(args...); second != first || m.Connections("") != 0 {
+				second := m.Token(args...)
+				if second != first || m.Connections("") != 0 {
 					t.Errorf("got %s, then %s with %d connections", first, second, m.Connections(""))
 				}
 			})
@@ -82,7 +82,8 @@ func TestCacheKeepsEveryHop(t *testing.T) {
 	m.wantIdentity("two", cachedRole("two")...)
 	m.wantIdentity("admin", "--cache")
 	m.wantIdentity("vault", "--cache", "--profile", "vault")
-	if result := m.Run(append([]string{"token", "-i", "another-cluster"}, cachedRole("one")...)...); result.Code != 0 {
+	result := m.Run(append([]string{"token", "-i", "another-cluster"}, cachedRole("one")...)...)
+	if result.Code != 0 {
 		t.Error(result)
 	}
 	m.wantCalls("AssumeRole", 3)
@@ -96,31 +97,31 @@ func TestCacheKeepsEveryHop(t *testing.T) {
 			t.Errorf("%s is not private: %v, %v", path, info.Mode(), err)
 		}
 	}
-	if data, _ := os.ReadFile(original); string(data) != "clusters: {}\n" {
+	data, _ := os.ReadFile(original)
+	if string(data) != "clusters: {}\n" {
 		t.Errorf("the original's file now holds %q", data)
 	}
 }
 
 func TestRunsThatStartTogetherFetchOnce(t *testing.T) {
 	for action, prepare := range map[string]func(*Machine){
-		"AssumeRole":        func(m *Machine) { m.EnvKeys("dev") },
-		"CreateToken":       func(m *Machine) { _, sso := m.SSO("Dev", "corp", -time.Hour); m.Config("[default]", sso) },
-		"CreateOAuth2Token": func(m *Machine) { _, login := m.ConsoleLogin("dev", -time.Hour); m.Config("[default]", login) },
+		"AssumeRole": func(m *Machine) { m.EnvKeys("dev") },
+		"CreateToken": func(m *Machine) {
+			_, sso := m.SSO("Dev", "corp", -time.Hour)
+			m.Config("[default]", sso)
+		},
+		"CreateOAuth2Token": func(m *Machine) {
+			_, login := m.ConsoleLogin("dev", -time.Hour)
+			m.Config("[default]", login)
+		},
 	} {
 		t.Run(action, func(t *testing.T) {
 			m := NewMachine(t)
 			prepare(m)
 			m.Role("admin")
 			m.Inject(awstest.Fault{Action: "AssumeRole", Latency: 200 * time.Millisecond})
-			var runs sync.WaitGroup
-			for range 10 {
-				runs.Go(func() {
-					if result, err := m.Command("", append([]string{"token", "-i", ClusterID}, cachedRole("admin")...)...).Run(); err != nil || result.Code != 0 {
-						t.Error(result, err)
-					}
-				})
-			}
-			runs.Wait()
+			wait := m.startTokens(10, cachedRole("admin")...)
+			wait()
 			m.wantCalls(action, 1)
 			m.wantCalls("AssumeRole", 1)
 		})
@@ -133,7 +134,8 @@ func TestKilledRunLeavesAUsableCache(t *testing.T) {
 	m.Role("admin")
 	killed := func(session string, wait func()) {
 		args := append(cachedRole("admin"), "-s", session)
-		p, err := m.Command("", append([]string{"token", "-i", ClusterID}, args...)...).Start(filepath.Join(m.Home, session+".log"))
+		p, err := m.Command("", append([]string{"token", "-i", ClusterID}, args...)...).Start(filepath.Join(m.Home,
+			session+".log"))
 		m.must(err)
 		wait()
 		p.Signal(os.Kill)
@@ -179,7 +181,8 @@ func TestCacheNeverGivesAnEarlierIdentity(t *testing.T) {
 	}
 	chain := func(role string) func(*Machine) {
 		return func(m *Machine) {
-			m.Config("[default]", "source_profile = mid", m.Role("top"), "[profile mid]", "credential_source = Ec2InstanceMetadata", m.Role(role))
+			m.Config("[default]", "source_profile = mid", m.Role("top"), "[profile mid]",
+				"credential_source = Ec2InstanceMetadata", m.Role(role))
 			m.Instance("node", awstest.IMDSConfig{})
 		}
 	}
@@ -223,7 +226,8 @@ func TestCacheNeverGivesAnEarlierIdentity(t *testing.T) {
 				t.Errorf("still %s", first)
 			}
 			m.ResetCounts()
-			if third := m.Token(args...); third != second || m.Connections("") != 0 {
+			third := m.Token(args...)
+			if third != second || m.Connections("") != 0 {
 				t.Errorf("the new identity was not cached: %s, then %s", second, third)
 			}
 		})
@@ -286,7 +290,9 @@ func TestWhatIsNotCached(t *testing.T) {
 			k.Expires = time.Now().Add(time.Hour)
 			return k
 		},
-		"keys with under five minutes left": func(m *Machine) awstest.Keys { return m.Session(RoleARN("dev"), "s1", 290*time.Second) },
+		"keys with under five minutes left": func(m *Machine) awstest.Keys {
+			return m.Session(RoleARN("dev"), "s1", 290*time.Second)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := NewMachine(t)

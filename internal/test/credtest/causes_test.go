@@ -102,7 +102,8 @@ func TestCallerIsTheRoleAlready(t *testing.T) {
 		m.wantStderr(1, command+" --role "+RoleARN("ci/deploy"), "is not authorized", already+"; drop --role")
 	}
 	for _, other := range []string{RoleARN("admin"), "arn:aws:iam::444455556666:role/ci/deploy"} {
-		if said := m.wantStderr(1, tokenCommand+" --role "+other, "trust policy"); strings.Contains(said, already) {
+		said := m.wantStderr(1, tokenCommand+" --role "+other, "trust policy")
+		if strings.Contains(said, already) {
 			t.Errorf("for %s: %s", other, said)
 		}
 	}
@@ -141,7 +142,9 @@ func TestRoleInAnotherPartitionCostsNoCall(t *testing.T) {
 func TestStatedEndOfKeysOnlyWarns(t *testing.T) {
 	m := NewMachine(t)
 	for _, key := range []string{"x_security_token_expires", "aws_expiration", "aws_session_expiration"} {
-		for _, end := range []string{"2020-01-02T05:04:05+02:00", "2020-01-02T03:04:05.000Z", "2020-01-02T03:04:05+0000"} {
+		for _, end := range []string{
+			"2020-01-02T05:04:05+02:00", "2020-01-02T03:04:05.000Z", "2020-01-02T03:04:05+0000",
+		} {
 			m.Credentials("[default]", m.Keys("dev"), key+" = "+end)
 			m.wantStderr(0, tokenCommand, `profile "default"`, "ran out at 2020-01-02T03:04:05Z", "log in again")
 		}

@@ -32,8 +32,10 @@ func TestExecCredential(t *testing.T) {
 		}
 		m.must(json.Unmarshal([]byte(result.Stdout), &got))
 		issued := got.Status.ExpirationTimestamp.Add(-14 * time.Minute)
-		if got.Kind != "ExecCredential" || got.APIVersion != group+version || issued.Before(start) || issued.After(time.Now()) ||
-			strings.Count(result.Stdout, "\n") != 1 || result.Stderr != "" || m.Signer(got.Status.Token) != UserARN("dev") {
+		if got.Kind != "ExecCredential" || got.APIVersion != group+version || issued.Before(start) ||
+			issued.After(time.Now()) ||
+			strings.Count(result.Stdout, "\n") != 1 || result.Stderr != "" ||
+			m.Signer(got.Status.Token) != UserARN("dev") {
 			t.Errorf("with KUBERNETES_EXEC_INFO=%s: %v", info, result)
 		}
 	}
@@ -70,8 +72,9 @@ func TestWhoami(t *testing.T) {
 	m.must(json.Unmarshal([]byte(m.Run(append(args, "-o", "json")...).Stdout), &got))
 	keys, _ := m.Lookup(m.Requests("GetCallerIdentity")[0].AccessKeyID)
 	want := map[string]string{
-		"source": `keys in profile "dev", then role ` + RoleARN("admin"), "region": "us-west-2", "endpoint": "https://sts.us-west-2.amazonaws.com",
-		"arn": "arn:aws:sts::" + Account + ":assumed-role/admin/jo", "canonicalARN": RoleARN("admin"),
+		"source": `keys in profile "dev", then role ` + RoleARN("admin"), "region": "us-west-2",
+		"endpoint": "https://sts.us-west-2.amazonaws.com",
+		"arn":      "arn:aws:sts::" + Account + ":assumed-role/admin/jo", "canonicalARN": RoleARN("admin"),
 		"accountID": Account, "userID": keys.UserID, "expires": keys.Expires.UTC().Format(time.RFC3339),
 	}
 	if !maps.Equal(got, want) {
@@ -79,16 +82,20 @@ func TestWhoami(t *testing.T) {
 	}
 
 	text := m.Run(args...).Stdout
-	for _, phrase := range []string{want["source"], want["region"], want["arn"], "ARN to map:  " + RoleARN("admin"), "Z (in 1"} {
+	for _, phrase := range []string{
+		want["source"], want["region"], want["arn"], "ARN to map:  " + RoleARN("admin"), "Z (in 1",
+	} {
 		if !strings.Contains(text, phrase) {
 			t.Errorf("the text lacks %q:\n%s", phrase, text)
 		}
 	}
-	if result := m.Run("whoami", "--profile", "dev", "-o", "json"); !strings.Contains(result.Stdout, `"expires": null`) {
+	result := m.Run("whoami", "--profile", "dev", "-o", "json")
+	if !strings.Contains(result.Stdout, `"expires": null`) {
 		t.Errorf("with permanent keys: %v", result)
 	}
 	m.Config("[default]", m.Keys("dev")+"x")
-	if result := m.Run("whoami"); result.Code != 1 || !strings.Contains(result.Stderr, `keys in profile "default"`) {
+	result = m.Run("whoami")
+	if result.Code != 1 || !strings.Contains(result.Stderr, `keys in profile "default"`) {
 		t.Errorf("with a wrong secret: %v", result)
 	}
 }

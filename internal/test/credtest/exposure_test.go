@@ -25,13 +25,15 @@ func TestPlainContainerCallsAvoidTheProxy(t *testing.T) {
 	// this spelling is treated as the agents' addresses are.
 	url := strings.Replace(m.ContainerURL(), "127.0.0.1", "LOCALHOST", 1)
 	m.AddHost("LOCALHOST", awstest.Container, "")
-	m.Set("AWS_CONTAINER_CREDENTIALS_FULL_URI="+url, "AWS_CONTAINER_AUTHORIZATION_TOKEN=token", "HTTP_PROXY="+proxy.URL, "NO_PROXY=")
+	m.Set("AWS_CONTAINER_CREDENTIALS_FULL_URI="+url, "AWS_CONTAINER_AUTHORIZATION_TOKEN=token",
+		"HTTP_PROXY="+proxy.URL, "NO_PROXY=")
 	m.wantIdentity("task")
 }
 
 func TestReplyThatIsNotHTTPIsNotQuoted(t *testing.T) {
 	agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+		conn, _, err := http.NewResponseController(w).Hijack()
+		if err == nil {
 			fmt.Fprintf(conn, "{\"SecretAccessKey\":%q}\n", awstest.Secret)
 			conn.Close()
 		}
@@ -47,7 +49,8 @@ func TestUnreadableFileIsReported(t *testing.T) {
 	m := NewMachine(t)
 	m.Instance("node", awstest.IMDSConfig{})
 	m.must(os.MkdirAll(filepath.Join(m.Home, ".aws", "credentials"), 0o700))
-	if result := m.Run("whoami"); result.Code != 0 || !strings.Contains(result.Stderr, ".aws/credentials") {
+	result := m.Run("whoami")
+	if result.Code != 0 || !strings.Contains(result.Stderr, ".aws/credentials") {
 		t.Error(result)
 	}
 }

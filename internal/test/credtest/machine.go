@@ -125,7 +125,8 @@ func (m *Machine) Process(name string, k awstest.Keys) string {
 // one they end in the session's section.
 func (m *Machine) SSO(permissionSet, session string, ttl time.Duration) (path, lines string) {
 	login := m.AddSSOLogin(awstest.SSOLogin{
-		StartURL: startURL, Region: "us-east-2", Account: Account, PermissionSet: permissionSet, Expires: time.Now().Add(ttl),
+		StartURL: startURL, Region: "us-east-2", Account: Account, PermissionSet: permissionSet,
+		Expires: time.Now().Add(ttl),
 	})
 	path, err := login.WriteCache(m.Home, session)
 	m.must(err)

@@ -41,49 +41,118 @@ func sourceSetups() []Setup {
 	}
 	return []Setup{
 		{Name: "environment keys", Want: "env", Prepare: func(m *Machine) { m.EnvKeys("env") }},
-		{Name: "environment keys with a session token", Want: "temp", Prepare: func(m *Machine) { m.Set(m.Temporary("temp").Env()...) }},
+		{
+			Name:    "environment keys with a session token",
+			Want:    "temp",
+			Prepare: func(m *Machine) { m.Set(m.Temporary("temp").Env()...) },
+		},
 		{Name: "AWS_SECURITY_TOKEN", Want: "temp", Prepare: func(m *Machine) {
 			k := m.Temporary("temp")
-			m.Set("AWS_ACCESS_KEY_ID="+k.AccessKeyID, "AWS_SECRET_ACCESS_KEY="+k.SecretAccessKey, "AWS_SECURITY_TOKEN="+k.SessionToken)
+			m.Set("AWS_ACCESS_KEY_ID="+k.AccessKeyID, "AWS_SECRET_ACCESS_KEY="+k.SecretAccessKey,
+				"AWS_SECURITY_TOKEN="+k.SessionToken)
 		}},
-		{Name: "old names of the key variables", Want: "env", CLI: "default", Difference: "the CLI has no aliases for the key variables", Prepare: func(m *Machine) {
-			twoProfiles(m)
-			k := m.User(UserARN("env"))
-			m.Set("AWS_ACCESS_KEY="+k.AccessKeyID, "AWS_SECRET_KEY="+k.SecretAccessKey)
-		}},
-		{Name: "half a pair in the environment", Want: "default", CLI: Fails, Difference: "an ID without a secret is fatal to the CLI", Prepare: func(m *Machine) {
-			twoProfiles(m)
-			m.Set("AWS_ACCESS_KEY_ID=AKIAHALF")
-		}},
+		{
+			Name:       "old names of the key variables",
+			Want:       "env",
+			CLI:        "default",
+			Difference: "the CLI has no aliases for the key variables",
+			Prepare: func(m *Machine) {
+				twoProfiles(m)
+				k := m.User(UserARN("env"))
+				m.Set("AWS_ACCESS_KEY="+k.AccessKeyID, "AWS_SECRET_KEY="+k.SecretAccessKey)
+			},
+		},
+		{
+			Name:       "half a pair in the environment",
+			Want:       "default",
+			CLI:        Fails,
+			Difference: "an ID without a secret is fatal to the CLI",
+			Prepare: func(m *Machine) {
+				twoProfiles(m)
+				m.Set("AWS_ACCESS_KEY_ID=AKIAHALF")
+			},
+		},
 		{Name: "default profile", Want: "default", Prepare: twoProfiles},
 		{Name: "AWS_PROFILE", Want: "dev", Prepare: func(m *Machine) { twoProfiles(m); m.Set("AWS_PROFILE=dev") }},
-		{Name: "AWS_DEFAULT_PROFILE", Want: "dev", Prepare: func(m *Machine) { twoProfiles(m); m.Set("AWS_DEFAULT_PROFILE=dev") }},
-		{Name: "environment keys beat AWS_PROFILE", Want: "env", Prepare: func(m *Machine) { twoProfiles(m); m.EnvKeys("env"); m.Set("AWS_PROFILE=dev") }},
-		{Name: "--profile beats environment keys", Profile: "dev", Want: "dev", Prepare: func(m *Machine) { twoProfiles(m); m.EnvKeys("env") }},
-		{Name: "--profile beats web identity", Profile: "dev", Want: "dev", Prepare: func(m *Machine) { twoProfiles(m); webIdentity(m) }},
-		{Name: "missing AWS_PROFILE", Want: Fails, Prepare: func(m *Machine) { m.EnvKeys("env"); m.Set("AWS_PROFILE=gone") }},
-		{Name: "missing AWS_DEFAULT_PROFILE", Want: "env", CLI: Fails, Difference: "a missing AWS_DEFAULT_PROFILE is fatal to the CLI", Prepare: func(m *Machine) {
-			m.EnvKeys("env")
-			m.Set("AWS_DEFAULT_PROFILE=gone")
-		}},
-		{Name: "keys in the config file", Profile: "dev", Want: "dev", Prepare: func(m *Machine) { m.Config("[profile dev]", m.Keys("dev")) }},
-		{Name: "the credentials file beats the config file", Want: "default", Prepare: func(m *Machine) { twoProfiles(m); m.Config("[default]", m.Keys("config")) }},
+		{
+			Name:    "AWS_DEFAULT_PROFILE",
+			Want:    "dev",
+			Prepare: func(m *Machine) { twoProfiles(m); m.Set("AWS_DEFAULT_PROFILE=dev") },
+		},
+		{
+			Name:    "environment keys beat AWS_PROFILE",
+			Want:    "env",
+			Prepare: func(m *Machine) { twoProfiles(m); m.EnvKeys("env"); m.Set("AWS_PROFILE=dev") },
+		},
+		{
+			Name:    "--profile beats environment keys",
+			Profile: "dev",
+			Want:    "dev",
+			Prepare: func(m *Machine) { twoProfiles(m); m.EnvKeys("env") },
+		},
+		{
+			Name:    "--profile beats web identity",
+			Profile: "dev",
+			Want:    "dev",
+			Prepare: func(m *Machine) { twoProfiles(m); webIdentity(m) },
+		},
+		{
+			Name:    "missing AWS_PROFILE",
+			Want:    Fails,
+			Prepare: func(m *Machine) { m.EnvKeys("env"); m.Set("AWS_PROFILE=gone") },
+		},
+		{
+			Name:       "missing AWS_DEFAULT_PROFILE",
+			Want:       "env",
+			CLI:        Fails,
+			Difference: "a missing AWS_DEFAULT_PROFILE is fatal to the CLI",
+			Prepare: func(m *Machine) {
+				m.EnvKeys("env")
+				m.Set("AWS_DEFAULT_PROFILE=gone")
+			},
+		},
+		{
+			Name:    "keys in the config file",
+			Profile: "dev",
+			Want:    "dev",
+			Prepare: func(m *Machine) { m.Config("[profile dev]", m.Keys("dev")) },
+		},
+		{
+			Name:    "the credentials file beats the config file",
+			Want:    "default",
+			Prepare: func(m *Machine) { twoProfiles(m); m.Config("[default]", m.Keys("config")) },
+		},
 		{Name: "files elsewhere", Want: "moved", Prepare: func(m *Machine) {
 			twoProfiles(m)
 			m.Set("AWS_SHARED_CREDENTIALS_FILE="+m.Write("keys", "[base]\n"+m.Keys("base")),
-				"AWS_CONFIG_FILE="+m.Write("settings", "[default]\nsource_profile = base\n"+m.Role("moved", UserARN("base"))))
+				"AWS_CONFIG_FILE="+
+					m.Write("settings", "[default]\nsource_profile = base\n"+m.Role("moved", UserARN("base"))))
 		}},
 		{Name: "a tilde in the path of a file", Want: "tilde", Prepare: func(m *Machine) {
 			m.Write("keys", "[default]\n"+m.Keys("tilde"))
 			m.Set("AWS_SHARED_CREDENTIALS_FILE=~/keys")
 		}},
-		{Name: "web identity beats a profile's keys", Want: "pod", Prepare: func(m *Machine) { twoProfiles(m); webIdentity(m) }},
-		{Name: "environment keys beat web identity", Want: "env", Prepare: func(m *Machine) { webIdentity(m); m.EnvKeys("env") }},
-		{Name: "web identity and a profile's role", Want: "pod", CLI: "other", Difference: "the CLI puts a profile's role_arn before web identity", Prepare: func(m *Machine) {
-			twoProfiles(m)
-			webIdentity(m)
-			m.Config("[default]", "source_profile = dev", m.Role("other"))
-		}},
+		{
+			Name:    "web identity beats a profile's keys",
+			Want:    "pod",
+			Prepare: func(m *Machine) { twoProfiles(m); webIdentity(m) },
+		},
+		{
+			Name:    "environment keys beat web identity",
+			Want:    "env",
+			Prepare: func(m *Machine) { webIdentity(m); m.EnvKeys("env") },
+		},
+		{
+			Name:       "web identity and a profile's role",
+			Want:       "pod",
+			CLI:        "other",
+			Difference: "the CLI puts a profile's role_arn before web identity",
+			Prepare: func(m *Machine) {
+				twoProfiles(m)
+				webIdentity(m)
+				m.Config("[default]", "source_profile = dev", m.Role("other"))
+			},
+		},
 		{Name: "web identity in a profile", Want: "ci", Prepare: func(m *Machine) {
 			m.Config("[default]", "web_identity_token_file = "+m.WebToken("ci"), "role_arn = "+RoleARN("ci"))
 		}},
@@ -94,38 +163,112 @@ func sourceSetups() []Setup {
 			m.Config("[default]", "credential_process = "+m.Process("vault", m.User(UserARN("vault"))))
 		}},
 		{Name: "credential_process with a quoted path", Want: "vault", Prepare: func(m *Machine) {
-			m.Config("[default]", `credential_process = "`+m.Process("my tools/vault", m.Temporary("vault"))+`" --as "a b"`)
+			m.Config("[default]",
+				`credential_process = "`+m.Process("my tools/vault", m.Temporary("vault"))+`" --as "a b"`)
 		}},
-		{Name: "credential_process with a pipe", Want: "vault", CLI: Fails, Difference: "the CLI runs the command without a shell", Prepare: func(m *Machine) {
-			m.Config("[default]", `credential_process = "true | `+m.Process("vault", m.Temporary("vault"))+`"`)
-		}},
-		{Name: "config keys and credential_process", Want: "config", CLI: "vault", Difference: "the CLI puts a process before keys in the config file", Prepare: func(m *Machine) {
-			m.Config("[default]", m.Keys("config"), "credential_process = "+m.Process("vault", m.Temporary("vault")))
-		}},
-		{Name: "legacy SSO", Want: "Admin", Prepare: func(m *Machine) { _, sso := m.SSO("Admin", "", time.Hour); m.Config("[default]", sso) }},
-		{Name: "legacy SSO, expired", Want: Fails, Prepare: func(m *Machine) { _, sso := m.SSO("Admin", "", -time.Hour); m.Config("[default]", sso) }},
-		{Name: "sso-session", Want: "Admin", Prepare: func(m *Machine) { _, sso := m.SSO("Admin", "corp", time.Hour); m.Config("[default]", sso) }},
-		{Name: "sso-session, renewed", Want: "Admin", Prepare: func(m *Machine) { _, sso := m.SSO("Admin", "corp", -time.Hour); m.Config("[default]", sso) }},
-		{Name: "SSO and keys", Want: "default", CLI: "Admin", Difference: "the CLI puts SSO before keys in the credentials file", Prepare: func(m *Machine) {
-			twoProfiles(m)
-			_, sso := m.SSO("Admin", "corp", time.Hour)
-			m.Config("[default]", sso)
-		}},
-		{Name: "aws login", Want: "console", Prepare: func(m *Machine) { _, login := m.ConsoleLogin("console", time.Hour); m.Config("[default]", login) }},
-		{Name: "aws login, renewed", Want: "console", Prepare: func(m *Machine) { _, login := m.ConsoleLogin("console", -time.Hour); m.Config("[default]", login) }},
-		{Name: "container", Want: "task", Prepare: func(m *Machine) { m.Container("task", ""); m.Instance("node", awstest.IMDSConfig{}) }},
+		{
+			Name:       "credential_process with a pipe",
+			Want:       "vault",
+			CLI:        Fails,
+			Difference: "the CLI runs the command without a shell",
+			Prepare: func(m *Machine) {
+				m.Config("[default]", `credential_process = "true | `+m.Process("vault", m.Temporary("vault"))+`"`)
+			},
+		},
+		{
+			Name:       "config keys and credential_process",
+			Want:       "config",
+			CLI:        "vault",
+			Difference: "the CLI puts a process before keys in the config file",
+			Prepare: func(m *Machine) {
+				m.Config("[default]", m.Keys("config"),
+					"credential_process = "+m.Process("vault", m.Temporary("vault")))
+			},
+		},
+		{
+			Name:    "legacy SSO",
+			Want:    "Admin",
+			Prepare: func(m *Machine) { _, sso := m.SSO("Admin", "", time.Hour); m.Config("[default]", sso) },
+		},
+		{
+			Name:    "legacy SSO, expired",
+			Want:    Fails,
+			Prepare: func(m *Machine) { _, sso := m.SSO("Admin", "", -time.Hour); m.Config("[default]", sso) },
+		},
+		{
+			Name:    "sso-session",
+			Want:    "Admin",
+			Prepare: func(m *Machine) { _, sso := m.SSO("Admin", "corp", time.Hour); m.Config("[default]", sso) },
+		},
+		{
+			Name:    "sso-session, renewed",
+			Want:    "Admin",
+			Prepare: func(m *Machine) { _, sso := m.SSO("Admin", "corp", -time.Hour); m.Config("[default]", sso) },
+		},
+		{
+			Name:       "SSO and keys",
+			Want:       "default",
+			CLI:        "Admin",
+			Difference: "the CLI puts SSO before keys in the credentials file",
+			Prepare: func(m *Machine) {
+				twoProfiles(m)
+				_, sso := m.SSO("Admin", "corp", time.Hour)
+				m.Config("[default]", sso)
+			},
+		},
+		{
+			Name: "aws login",
+			Want: "console",
+			Prepare: func(m *Machine) {
+				_, login := m.ConsoleLogin("console", time.Hour)
+				m.Config("[default]", login)
+			},
+		},
+		{
+			Name: "aws login, renewed",
+			Want: "console",
+			Prepare: func(m *Machine) {
+				_, login := m.ConsoleLogin("console", -time.Hour)
+				m.Config("[default]", login)
+			},
+		},
+		{
+			Name:    "container",
+			Want:    "task",
+			Prepare: func(m *Machine) { m.Container("task", ""); m.Instance("node", awstest.IMDSConfig{}) },
+		},
 		{Name: "container token file beats the variable", Want: "task", Prepare: func(m *Machine) {
 			m.Container("task", awstest.Secret)
-			m.Set("AWS_CONTAINER_AUTHORIZATION_TOKEN=stale", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE="+m.Write("token", awstest.Secret))
+			m.Set("AWS_CONTAINER_AUTHORIZATION_TOKEN=stale",
+				"AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE="+m.Write("token", awstest.Secret))
 		}},
-		{Name: "a profile beats the container", Want: "default", Prepare: func(m *Machine) { twoProfiles(m); m.Container("task", "") }},
-		{Name: "IMDSv2", Want: "node", Prepare: func(m *Machine) { m.Instance("node", awstest.IMDSConfig{V2Only: true}) }},
-		{Name: "IMDSv1", Want: "node", Prepare: func(m *Machine) { m.Instance("node", awstest.IMDSConfig{V1Only: true}) }},
+		{
+			Name:    "a profile beats the container",
+			Want:    "default",
+			Prepare: func(m *Machine) { twoProfiles(m); m.Container("task", "") },
+		},
+		{
+			Name:    "IMDSv2",
+			Want:    "node",
+			Prepare: func(m *Machine) { m.Instance("node", awstest.IMDSConfig{V2Only: true}) },
+		},
+		{
+			Name:    "IMDSv1",
+			Want:    "node",
+			Prepare: func(m *Machine) { m.Instance("node", awstest.IMDSConfig{V1Only: true}) },
+		},
 		{Name: "IMDSv1, turned off", Want: Fails, Prepare: func(m *Machine) {
 			m.Instance("node", awstest.IMDSConfig{V1Only: true})
 			m.Config("[default]", "ec2_metadata_v1_disabled = true")
 		}},
-		{Name: "metadata turned off", Want: Fails, Prepare: func(m *Machine) { m.Instance("node", awstest.IMDSConfig{}); m.Set("AWS_EC2_METADATA_DISABLED=true") }},
+		{
+			Name: "metadata turned off",
+			Want: Fails,
+			Prepare: func(m *Machine) {
+				m.Instance("node", awstest.IMDSConfig{})
+				m.Set("AWS_EC2_METADATA_DISABLED=true")
+			},
+		},
 	}
 }
 
@@ -138,11 +281,13 @@ func roleSetups() []Setup {
 		}},
 		{Name: "two roles in a chain", Want: "outer", Prepare: func(m *Machine) {
 			m.Credentials("[base]", m.Keys("base"))
-			m.Config("[default]", "source_profile = inner", m.Role("outer", RoleARN("inner")), "[profile inner]", "source_profile = base", m.Role("inner", base))
+			m.Config("[default]", "source_profile = inner", m.Role("outer", RoleARN("inner")), "[profile inner]",
+				"source_profile = base", m.Role("inner", base))
 		}},
 		{Name: "external_id", Want: "vendor", Prepare: func(m *Machine) {
 			m.AddRole(awstest.Role{ARN: RoleARN("vendor"), ExternalID: "id:42"})
-			m.Credentials("[base]", m.Keys("base"), "[default]", "source_profile = base", "role_arn = "+RoleARN("vendor"), "external_id = id:42")
+			m.Credentials("[base]", m.Keys("base"), "[default]", "source_profile = base",
+				"role_arn = "+RoleARN("vendor"), "external_id = id:42")
 		}},
 		{Name: "its own source", Want: "admin", Prepare: func(m *Machine) {
 			m.Credentials("[default]", m.Keys("base"))
@@ -152,22 +297,44 @@ func roleSetups() []Setup {
 			m.Credentials("[default]", m.Keys("own"), "[base]", m.Keys("base"))
 			m.Config("[default]", "source_profile = base", m.Role("admin", base))
 		}},
-		{Name: "role_arn with no source", Want: "admin", CLI: Fails, Difference: "the CLI needs a source for role_arn", Prepare: func(m *Machine) {
-			m.Config("[default]", m.Keys("base"), m.Role("admin", base))
-		}},
-		{Name: "a source with keys and a role", Want: "outer", CLI: Fails, Difference: "the CLI skips the role of a source that has keys", Prepare: func(m *Machine) {
-			m.Config("[default]", "source_profile = inner", m.Role("outer", RoleARN("inner")), "[profile inner]", m.Keys("base"), m.Role("inner", base))
-		}},
+		{
+			Name:       "role_arn with no source",
+			Want:       "admin",
+			CLI:        Fails,
+			Difference: "the CLI needs a source for role_arn",
+			Prepare: func(m *Machine) {
+				m.Config("[default]", m.Keys("base"), m.Role("admin", base))
+			},
+		},
+		{
+			Name:       "a source with keys and a role",
+			Want:       "outer",
+			CLI:        Fails,
+			Difference: "the CLI skips the role of a source that has keys",
+			Prepare: func(m *Machine) {
+				m.Config("[default]", "source_profile = inner", m.Role("outer", RoleARN("inner")), "[profile inner]",
+					m.Keys("base"), m.Role("inner", base))
+			},
+		},
 		{Name: "a source with keys and other sources", Want: "admin", Prepare: func(m *Machine) {
 			m.Config("[default]", "source_profile = base", m.Role("admin"),
-				"[profile base]", m.Keys("base"), m.Role("inner"), "credential_source = Environment", "source_profile = gone")
+				"[profile base]", m.Keys("base"), m.Role("inner"), "credential_source = Environment",
+				"source_profile = gone")
 		}},
 		{Name: "a loop", Want: Fails, Prepare: func(m *Machine) {
-			m.Config("[default]", "source_profile = b", m.Role("a"), "[profile b]", "source_profile = default", m.Role("b"))
+			m.Config("[default]", "source_profile = b", m.Role("a"), "[profile b]", "source_profile = default",
+				m.Role("b"))
 		}},
-		{Name: "a loop that ends at keys", Want: "a", CLI: Fails, Difference: "the CLI refuses every loop", Prepare: func(m *Machine) {
-			m.Config("[default]", m.Keys("base"), "source_profile = b", m.Role("a", RoleARN("b")), "[profile b]", "source_profile = default", m.Role("b", base))
-		}},
+		{
+			Name:       "a loop that ends at keys",
+			Want:       "a",
+			CLI:        Fails,
+			Difference: "the CLI refuses every loop",
+			Prepare: func(m *Machine) {
+				m.Config("[default]", m.Keys("base"), "source_profile = b", m.Role("a", RoleARN("b")), "[profile b]",
+					"source_profile = default", m.Role("b", base))
+			},
+		},
 		{Name: "credential_source Environment", Profile: "admin", Want: "admin", Prepare: func(m *Machine) {
 			m.EnvKeys("base")
 			m.Config("[profile admin]", "credential_source = Environment", m.Role("admin", base))
@@ -206,25 +373,67 @@ func syntaxSetups() []Setup {
 			keys := strings.NewReplacer(" = ", ": ", "aws_", "AWS_").Replace(m.Keys("dev"))
 			m.Write(".aws/credentials", strings.ReplaceAll("# mine\n[default] ; work\n; rotated\n"+keys, "\n", "\r\n"))
 		}},
-		{Name: "a byte-order mark", Want: "dev", CLI: Fails, Difference: "a byte-order mark is fatal to the CLI", Prepare: func(m *Machine) {
-			m.Credentials("\uFEFF[default]", m.Keys("dev"))
-		}},
-		{Name: "a quoted profile name", Profile: "a b", Want: "dev", Prepare: func(m *Machine) { m.Config(`[profile "a b"]`, m.Keys("dev")) }},
-		{Name: "a profile name with a space", Profile: "a b", Want: "dev", CLI: Fails, Difference: "the CLI ignores [profile a b]", Prepare: func(m *Machine) {
-			m.Config("[profile a b]", m.Keys("dev"))
-		}},
-		{Name: "a comment after a value", Want: "dev", CLI: Fails, Difference: "the CLI keeps a comment as part of the value", Prepare: func(m *Machine) {
-			m.Credentials("[default]", m.Keys("dev")+" # rotated")
-		}},
-		{Name: "a repeated section", Want: "second", CLI: Fails, Difference: "a repeated section is fatal to the CLI", Prepare: func(m *Machine) {
-			m.Credentials("[default]", m.Keys("first"), "[default]", m.Keys("second"))
-		}},
-		{Name: "[profile default] and [default]", Want: "prefixed", CLI: "bare", Difference: "the CLI takes the later of the two", Prepare: func(m *Machine) {
-			m.Config("[profile default]", m.Keys("prefixed"), "[default]", m.Keys("bare"))
-		}},
+		{
+			Name:       "a byte-order mark",
+			Want:       "dev",
+			CLI:        Fails,
+			Difference: "a byte-order mark is fatal to the CLI",
+			Prepare: func(m *Machine) {
+				m.Credentials("\uFEFF[default]", m.Keys("dev"))
+			},
+		},
+		{
+			Name:    "a quoted profile name",
+			Profile: "a b",
+			Want:    "dev",
+			Prepare: func(m *Machine) { m.Config(`[profile "a b"]`, m.Keys("dev")) },
+		},
+		{
+			Name:       "a profile name with a space",
+			Profile:    "a b",
+			Want:       "dev",
+			CLI:        Fails,
+			Difference: "the CLI ignores [profile a b]",
+			Prepare: func(m *Machine) {
+				m.Config("[profile a b]", m.Keys("dev"))
+			},
+		},
+		{
+			Name:       "a comment after a value",
+			Want:       "dev",
+			CLI:        Fails,
+			Difference: "the CLI keeps a comment as part of the value",
+			Prepare: func(m *Machine) {
+				m.Credentials("[default]", m.Keys("dev")+" # rotated")
+			},
+		},
+		{
+			Name:       "a repeated section",
+			Want:       "second",
+			CLI:        Fails,
+			Difference: "a repeated section is fatal to the CLI",
+			Prepare: func(m *Machine) {
+				m.Credentials("[default]", m.Keys("first"), "[default]", m.Keys("second"))
+			},
+		},
+		{
+			Name:       "[profile default] and [default]",
+			Want:       "prefixed",
+			CLI:        "bare",
+			Difference: "the CLI takes the later of the two",
+			Prepare: func(m *Machine) {
+				m.Config("[profile default]", m.Keys("prefixed"), "[default]", m.Keys("bare"))
+			},
+		},
 		{Name: "nested settings", Want: "dev", Prepare: func(m *Machine) {
-			m.Config("[default]", "s3 =", "  aws_access_key_id = nested", "  max_concurrent_requests = 20", m.Keys("dev"))
+			m.Config("[default]", "s3 =", "  aws_access_key_id = nested", "  max_concurrent_requests = 20",
+				m.Keys("dev"))
 		}},
-		{Name: "a bare name in the config file", Profile: "dev", Want: Fails, Prepare: func(m *Machine) { m.Config("[dev]", m.Keys("dev")) }},
+		{
+			Name:    "a bare name in the config file",
+			Profile: "dev",
+			Want:    Fails,
+			Prepare: func(m *Machine) { m.Config("[dev]", m.Keys("dev")) },
+		},
 	}
 }

@@ -39,7 +39,8 @@ func TestSetups(t *testing.T) {
 
 func (m *Machine) wantIdentity(want string, args ...string) {
 	m.T.Helper()
-	if got := Short(m.Token(args...)); got != want {
+	got := Short(m.Token(args...))
+	if got != want {
 		m.T.Errorf("token %q is signed by %q, want %q", args, got, want)
 	}
 }
@@ -94,19 +95,68 @@ func TestAssumeRoleParameters(t *testing.T) {
 		args         []string
 		param, start string
 	}{
-		{"default duration", user, role, "DurationSeconds", "900"},
-		{"default session name", user, role, "RoleSessionName", "aws-go-sdk-"},
-		{"session name", user, append(role, "-s", "jo"), "RoleSessionName", "jo"},
-		{"external ID", user, append(role, "-e", "id/7"), "ExternalId", "id/7"},
-		{"forwarded session name", session, append(role, "--forward-session-name"), "RoleSessionName", "jo@example.com"},
-		{"no session name to forward", user, append(role, "--forward-session-name"), "RoleSessionName", "aws-go-sdk-"},
-		{"duration is not rounded", profile("duration_seconds = 930"), nil, "DurationSeconds", "930"},
-		{"duration with a point", profile("duration_seconds = 3600.0"), nil, "DurationSeconds", "3600"},
-		{"duration that is no number", profile("duration_seconds = 1h"), nil, "DurationSeconds", "900"},
-		{"duration below the least", profile("duration_seconds = 60"), nil, "DurationSeconds", "900"},
-		{"role_session_name", profile("role_session_name = ci"), []string{"-s", "unused"}, "RoleSessionName", "ci"},
-		{"DEFAULT_ROLE", func(m *Machine) { user(m); m.Set("DEFAULT_ROLE=" + RoleARN("admin")) }, nil, "RoleArn", RoleARN("admin")},
-		{"defaultRole", func(m *Machine) { user(m); m.Write("c.yaml", "defaultRole: "+RoleARN("admin")) }, []string{"-c", "c.yaml"}, "RoleArn", RoleARN("admin")},
+		{name: "default duration", prepare: user, args: role, param: "DurationSeconds", start: "900"},
+		{name: "default session name", prepare: user, args: role, param: "RoleSessionName", start: "aws-go-sdk-"},
+		{name: "session name", prepare: user, args: append(role, "-s", "jo"), param: "RoleSessionName", start: "jo"},
+		{name: "external ID", prepare: user, args: append(role, "-e", "id/7"), param: "ExternalId", start: "id/7"},
+		{
+			name:    "forwarded session name",
+			prepare: session,
+			args:    append(role, "--forward-session-name"),
+			param:   "RoleSessionName",
+			start:   "jo@example.com",
+		},
+		{
+			name:    "no session name to forward",
+			prepare: user,
+			args:    append(role, "--forward-session-name"),
+			param:   "RoleSessionName",
+			start:   "aws-go-sdk-",
+		},
+		{
+			name:    "duration is not rounded",
+			prepare: profile("duration_seconds = 930"),
+			param:   "DurationSeconds",
+			start:   "930",
+		},
+		{
+			name:    "duration with a point",
+			prepare: profile("duration_seconds = 3600.0"),
+			param:   "DurationSeconds",
+			start:   "3600",
+		},
+		{
+			name:    "duration that is no number",
+			prepare: profile("duration_seconds = 1h"),
+			param:   "DurationSeconds",
+			start:   "900",
+		},
+		{
+			name:    "duration below the least",
+			prepare: profile("duration_seconds = 60"),
+			param:   "DurationSeconds",
+			start:   "900",
+		},
+		{
+			name:    "role_session_name",
+			prepare: profile("role_session_name = ci"),
+			args:    []string{"-s", "unused"},
+			param:   "RoleSessionName",
+			start:   "ci",
+		},
+		{
+			name:    "DEFAULT_ROLE",
+			prepare: func(m *Machine) { user(m); m.Set("DEFAULT_ROLE=" + RoleARN("admin")) },
+			param:   "RoleArn",
+			start:   RoleARN("admin"),
+		},
+		{
+			name:    "defaultRole",
+			prepare: func(m *Machine) { user(m); m.Write("c.yaml", "defaultRole: "+RoleARN("admin")) },
+			args:    []string{"-c", "c.yaml"},
+			param:   "RoleArn",
+			start:   RoleARN("admin"),
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			m := NewMachine(t)
@@ -150,7 +200,8 @@ func TestMFA(t *testing.T) {
 
 func TestTwoMFACodesFromOnePipe(t *testing.T) {
 	m := NewMachine(t)
-	m.Config("[default]", "source_profile = inner", m.mfaRole("outer"), "[profile inner]", m.Keys("base"), m.mfaRole("inner"))
+	m.Config("[default]", "source_profile = inner", m.mfaRole("outer"), "[profile inner]", m.Keys("base"),
+		m.mfaRole("inner"))
 	m.Stdin = mfaCode + "\n" + mfaCode + "\n"
 	m.wantIdentity("outer")
 }
@@ -162,8 +213,18 @@ func TestRenewalKeepsEveryField(t *testing.T) {
 		changed []string
 		mode    os.FileMode
 	}{
-		"sso":   {func(m *Machine) (string, string) { return m.SSO("dev", "corp", -time.Hour) }, "CreateToken", []string{"accessToken", "expiresAt", "refreshToken"}, 0o640},
-		"login": {func(m *Machine) (string, string) { return m.ConsoleLogin("dev", -time.Hour) }, "CreateOAuth2Token", []string{"accessToken", "refreshToken"}, 0o600},
+		"sso": {
+			logIn:   func(m *Machine) (string, string) { return m.SSO("dev", "corp", -time.Hour) },
+			action:  "CreateToken",
+			changed: []string{"accessToken", "expiresAt", "refreshToken"},
+			mode:    0o640,
+		},
+		"login": {
+			logIn:   func(m *Machine) (string, string) { return m.ConsoleLogin("dev", -time.Hour) },
+			action:  "CreateOAuth2Token",
+			changed: []string{"accessToken", "refreshToken"},
+			mode:    0o600,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := NewMachine(t)
@@ -180,14 +241,16 @@ func TestRenewalKeepsEveryField(t *testing.T) {
 
 			after := m.readJSON(path)
 			for key := range before {
-				if same := reflect.DeepEqual(before[key], after[key]); after[key] == nil || same == slices.Contains(c.changed, key) {
+				same := reflect.DeepEqual(before[key], after[key])
+				if after[key] == nil || same == slices.Contains(c.changed, key) {
 					t.Errorf("%s went from %v to %v", key, before[key], after[key])
 				}
 			}
 			if nested, ok := after["accessToken"].(map[string]any); ok && nested["accountId"] != Account {
 				t.Errorf("accessToken lost its accountId: %v", nested)
 			}
-			if data, _ := os.ReadFile(path); !strings.Contains(string(data), "12345678901234567890") {
+			data, _ := os.ReadFile(path)
+			if !strings.Contains(string(data), "12345678901234567890") {
 				t.Error("a large number was rounded")
 			}
 			if info, err := os.Stat(path); err != nil || info.Mode().Perm() != c.mode {
@@ -202,32 +265,52 @@ func TestPassingFaultsAreSurvived(t *testing.T) {
 		prepare func(*Machine)
 		fault   awstest.Fault
 	}{
-		"a dropped connection": {func(m *Machine) { m.Config("[default]", m.Keys("base"), m.Role("dev")) }, awstest.Fault{Action: "AssumeRole", Drop: true, Times: 2}},
+		"a dropped connection": {
+			prepare: func(m *Machine) { m.Config("[default]", m.Keys("base"), m.Role("dev")) },
+			fault:   awstest.Fault{Action: "AssumeRole", Drop: true, Times: 2},
+		},
 		"a clock that is a little off": {
-			func(m *Machine) { m.Config("[default]", m.Keys("base"), m.Role("dev")) },
-			awstest.Fault{Action: "AssumeRole", Skew: 6 * time.Minute, Status: 403, Code: "SignatureDoesNotMatch", Times: 1},
+			prepare: func(m *Machine) { m.Config("[default]", m.Keys("base"), m.Role("dev")) },
+			fault: awstest.Fault{
+				Action: "AssumeRole",
+				Skew:   6 * time.Minute,
+				Status: 403,
+				Code:   "SignatureDoesNotMatch",
+				Times:  1,
+			},
 		},
 		"an identity provider out of reach": {
-			func(m *Machine) {
+			prepare: func(m *Machine) {
 				m.Set("AWS_WEB_IDENTITY_TOKEN_FILE="+m.WebToken("dev"), "AWS_ROLE_ARN="+RoleARN("dev"))
 			},
-			awstest.Fault{Action: "AssumeRoleWithWebIdentity", Code: "InvalidIdentityToken", Times: 2},
+			fault: awstest.Fault{Action: "AssumeRoleWithWebIdentity", Code: "InvalidIdentityToken", Times: 2},
 		},
-		"a busy container agent": {func(m *Machine) { m.Container("dev", "") }, awstest.Fault{Service: awstest.Container, Status: 429, Times: 2}},
+		"a busy container agent": {
+			prepare: func(m *Machine) { m.Container("dev", "") },
+			fault:   awstest.Fault{Service: awstest.Container, Status: 429, Times: 2},
+		},
 		"no answer to the token request": {
-			func(m *Machine) { m.Instance("dev", awstest.IMDSConfig{}) }, awstest.Fault{Action: "IMDSToken", Stall: true},
+			prepare: func(m *Machine) { m.Instance("dev", awstest.IMDSConfig{}) },
+			fault:   awstest.Fault{Action: "IMDSToken", Stall: true},
 		},
 		"one failed token request where IMDSv2 is required": {
-			func(m *Machine) { m.Instance("dev", awstest.IMDSConfig{V2Only: true}) }, awstest.Fault{Action: "IMDSToken", Status: 500, Times: 1},
+			prepare: func(m *Machine) { m.Instance("dev", awstest.IMDSConfig{V2Only: true}) },
+			fault:   awstest.Fault{Action: "IMDSToken", Status: 500, Times: 1},
 		},
 		"a failed early SSO renewal": {
-			func(m *Machine) { _, sso := m.SSO("dev", "corp", 4*time.Minute); m.Config("[default]", sso) }, awstest.Fault{Service: awstest.OIDC, Status: 400},
+			prepare: func(m *Machine) { _, sso := m.SSO("dev", "corp", 4*time.Minute); m.Config("[default]", sso) },
+			fault:   awstest.Fault{Service: awstest.OIDC, Status: 400},
 		},
 		"a failed early login renewal": {
-			func(m *Machine) { _, login := m.ConsoleLogin("dev", 4*time.Minute); m.Config("[default]", login) }, awstest.Fault{Service: awstest.Signin, Status: 400},
+			prepare: func(m *Machine) {
+				_, login := m.ConsoleLogin("dev", 4*time.Minute)
+				m.Config("[default]", login)
+			},
+			fault: awstest.Fault{Service: awstest.Signin, Status: 400},
 		},
 		"a login renewal that is retried": {
-			func(m *Machine) { _, login := m.ConsoleLogin("dev", -time.Minute); m.Config("[default]", login) }, awstest.Fault{Service: awstest.Signin, Status: 503, Times: 1},
+			prepare: func(m *Machine) { _, login := m.ConsoleLogin("dev", -time.Minute); m.Config("[default]", login) },
+			fault:   awstest.Fault{Service: awstest.Signin, Status: 503, Times: 1},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -242,10 +325,13 @@ func TestPassingFaultsAreSurvived(t *testing.T) {
 func TestProcessSharesTheTerminal(t *testing.T) {
 	m := NewMachine(t)
 	vault := m.Process("vault", m.Temporary("vault"))
-	m.Config("[default]", "credential_process = "+m.Write("ask", "#!/bin/sh\necho passphrase: >&2\nread word\n[ $word = $WORD ] && "+vault))
+	m.Config("[default]",
+		"credential_process = "+
+			m.Write("ask", "#!/bin/sh\necho passphrase: >&2\nread word\n[ $word = $WORD ] && "+vault))
 	m.Stdin = "open\n"
 	m.Set("WORD=open")
-	if result := m.Run("whoami"); result.Code != 0 || result.Stderr != "passphrase:\n" {
+	result := m.Run("whoami")
+	if result.Code != 0 || result.Stderr != "passphrase:\n" {
 		t.Error(result)
 	}
 }
