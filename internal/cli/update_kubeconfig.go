@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"crypto/x509"
 	"encoding/pem"
@@ -164,10 +165,12 @@ func currentCluster(path, server string) (kubeconfig.Cluster, error) {
 	return current.Cluster(server)
 }
 
+const beginCertificate = "-----BEGIN CERTIFICATE-----"
+
 // readCertificates returns the certificates in a PEM source, and leaves out
 // anything else. A CA's key is often kept in the same file.
 func readCertificates(source kubeconfig.Source) ([]byte, error) {
-	rest, err := source.Read()
+	text, err := source.Read()
 	if err != nil {
 		return nil, fmt.Errorf("reading the certificate authority: %w", err)
 	}
@@ -176,7 +179,9 @@ func readCertificates(source kubeconfig.Source) ([]byte, error) {
 		name = "certificate-authority-data"
 	}
 	var certificates []byte
-	for {
+	// pem.Decode passes over a block that is cut short, so we count them.
+	unread := bytes.Count(text, []byte(beginCertificate))
+	for rest := text; ; {
 		var block *pem.Block
 		block, rest = pem.Decode(rest)
 		if block == nil {
@@ -190,9 +195,13 @@ func readCertificates(source kubeconfig.Source) ([]byte, error) {
 			return nil, fmt.Errorf("%s holds a damaged certificate: %w", name, err)
 		}
 		certificates = append(certificates, pem.EncodeToMemory(block)...)
+		unread--
+	}
+	if unread > 0 {
+		return nil, fmt.Errorf("%s holds a damaged certificate: it is cut short, indented or on one line", name)
 	}
 	if certificates == nil {
-		return nil, fmt.Errorf("%s holds no PEM certificate, which starts with -----BEGIN CERTIFICATE-----", name)
+		return nil, fmt.Errorf("%s holds no PEM certificate, which starts with %s", name, beginCertificate)
 	}
 	return certificates, nil
 }
