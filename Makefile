@@ -64,7 +64,7 @@ race:
 	go test -count=1 -race ./...
 
 # The programs are taken from PATH if all are there, and else from conda-forge.
-E2E_PROGRAMS := etcd kube-apiserver kubectl helm aws moto_server
+E2E_PROGRAMS := etcd kube-apiserver kubectl kubeadm helm aws moto_server
 e2e:
 	@export PATH="$(TOOLS)/bin:$$PATH"; for p in $(E2E_PROGRAMS); do command -v $$p >/dev/null || { \
 		echo "$$p is missing: installing the test programs into .tools with micromamba"; \

@@ -1,7 +1,7 @@
 //go:build e2e
 
 // Package e2e runs the built binary with real programs: etcd, kube-apiserver,
-// kubectl, Helm, the AWS CLI, boto3 and moto. They are taken from PATH, and all run
+// kubectl, kubeadm, Helm, the AWS CLI, boto3 and moto. They are taken from PATH, and all run
 // in a network namespace that has only loopback.
 package e2e
 
@@ -16,7 +16,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	for _, name := range []string{"etcd", "kube-apiserver", "kubectl", "helm", "aws", "moto_server", "python"} {
+	for _, name := range []string{"etcd", "kube-apiserver", "kubectl", "kubeadm", "helm", "aws", "moto_server", "python"} {
 		if _, err := exec.LookPath(name); err != nil {
 			fmt.Fprintf(os.Stderr, "%v; make e2e installs the programs that these tests need\n", err)
 			os.Exit(1)

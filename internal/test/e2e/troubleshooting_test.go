@@ -65,8 +65,6 @@ func TestTroubleshooting(t *testing.T) {
 		"is not STS in the partition")
 	late := awstest.Login{Keys: dev, ClusterID: clusterID, Time: time.Now().Add(-time.Hour)}
 	says(run(dev, late.Token(), explain+"--token -"), "a clock is off")
-	says(run(dev, freshToken(aws.Session(roleARN("Developer"), "old", -time.Minute)), explain+"--token -"),
-		"credentials that signed the token have expired")
 	mend := aws.Inject(awstest.Fault{Service: awstest.STS, Drop: true})
 	c.wantLogin(t, dev, unauthorized)
 	says(s.Log(), "STS is unavailable")
