@@ -3,6 +3,7 @@ package credentials
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"strings"
 	"time"
@@ -98,6 +99,7 @@ func (s *Session) profileKeys(p profile) *hop {
 
 // parseStatedEnd gives zero for a time without a zone, and for what is no time.
 func parseStatedEnd(value string) time.Time {
+	value = strings.Replace(value, " ", "T", 1) // as Python prints a time
 	end, err := time.Parse(time.RFC3339, value)
 	if err != nil {
 		end, _ = time.Parse("2006-01-02T15:04:05Z0700", value) // as strftime's %z writes the zone
@@ -123,6 +125,10 @@ func (s *Session) static(k staticKeys) *hop {
 		keysNote: note,
 		key:      func() string { return digest("keys", k.AccessKeyID, k.SecretAccessKey, k.SessionToken) },
 		fetch: func(context.Context) (grant, error) {
+			if strings.ContainsFunc(k.AccessKeyID+k.SecretAccessKey+k.SessionToken, isNeverInKeys) {
+				return grant{}, fmt.Errorf("the %s hold a line break or a character outside ASCII, "+
+					"such as a curly quote; copy them again", k.name)
+			}
 			ranOut := hasPassed(k.statedEnd)
 			if ranOut {
 				end := k.statedEnd.UTC().Format(time.RFC3339)
@@ -138,6 +144,10 @@ func (s *Session) static(k staticKeys) *hop {
 		},
 	})
 }
+
+// isNeverInKeys is true of what a word processor, a chat or a wrapped line can
+// add to keys. Such keys would make a token that only the cluster refuses.
+func isNeverInKeys(r rune) bool { return r < ' ' || r > '~' }
 
 // describeSource names the credentials that a profile has, or gives "".
 func (s *Session) describeSource(p profile) string {

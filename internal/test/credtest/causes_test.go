@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/awstest"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/text"
 )
 
 // wantStderr runs a command, and checks its exit code and what it says on
@@ -143,7 +144,8 @@ func TestStatedEndOfKeysOnlyWarns(t *testing.T) {
 	m := NewMachine(t)
 	for _, key := range []string{"x_security_token_expires", "aws_expiration", "aws_session_expiration"} {
 		for _, end := range []string{
-			"2020-01-02T05:04:05+02:00", "2020-01-02T03:04:05.000Z", "2020-01-02T03:04:05+0000",
+			"2020-01-02T05:04:05+02:00", "2020-01-02 03:04:05+00:00", "2020-01-02T03:04:05.000Z",
+			"2020-01-02T03:04:05+0000",
 		} {
 			m.Credentials("[default]", m.Keys("dev"), key+" = "+end)
 			m.wantStderr(0, tokenCommand, `profile "default"`, "ran out at 2020-01-02T03:04:05Z", "log in again")
@@ -154,4 +156,28 @@ func TestStatedEndOfKeysOnlyWarns(t *testing.T) {
 		m.Credentials("[default]", m.Keys("dev"), "x_security_token_expires = "+end)
 		m.wantStderr(0, tokenCommand)
 	}
+}
+
+func TestKeysDamagedInCopyingAreRefused(t *testing.T) {
+	m := NewMachine(t)
+	keys := m.Keys("dev")
+	for _, damaged := range []string{
+		strings.Replace(keys, "AKIA", "ＡＫＩＡ", 1),
+		strings.Replace(keys, "AKIA", "“AKIA", 1),
+		keys + "\u200b",
+		keys + "\n  wrapped",
+	} {
+		m.Credentials("[default]", damaged)
+		m.wantFailure(nil, `the keys in profile "default" hold`, "copy them again")
+	}
+}
+
+func TestFilesInMarkedUTF16(t *testing.T) {
+	m := NewMachine(t)
+	asPowerShell := func(lines string) string {
+		return string(text.EncodeLike([]byte("\xff\xfe"), []byte(strings.ReplaceAll(lines, "\n", "\r\n"))))
+	}
+	m.Write(".aws/credentials", asPowerShell("[base]\n"+m.Keys("base")))
+	m.Write(".aws/config", asPowerShell("[default]\nsource_profile = base\n"+m.Role("admin")))
+	m.wantIdentity("admin")
 }
