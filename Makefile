@@ -16,7 +16,7 @@ $(if $(filter-out 0 1,$(FIPS)),$(error FIPS is "$(FIPS)"; write FIPS=1 or FIPS=0
 FIPS140 := $(if $(filter 1,$(FIPS)),$(FIPS_MODULE))
 BUILD := CGO_ENABLED=0 $(FIPS140:%=GOFIPS140=%) go build -trimpath -buildvcs=false -ldflags '-s -w -buildid= $(STAMP)'
 
-.PHONY: build install image release demo test promises race e2e compat bench fuzz lint clean
+.PHONY: build install image release demo test promises race e2e cross-test compat bench fuzz lint clean
 
 build:
 	$(BUILD) -o $(BINARY) .
@@ -70,6 +70,13 @@ e2e:
 		echo "$$p is missing: installing the test programs into .tools with micromamba"; \
 		micromamba create -y -q -p '$(TOOLS)' -c conda-forge kubernetes-server=1.34 kubernetes-client=1.34 kubernetes-helm=4 etcd awscli=2 moto; exit; }; done
 	PATH="$(TOOLS)/bin:$$PATH" go test -tags e2e -count=1 -timeout 40m $(E2EFLAGS) ./internal/test/e2e
+
+# Runs the last commit's release, which replaces dist. It needs qemu-user and Wine, and is too slow for CI.
+cross-test: PLATFORMS = linux/arm64 linux/ppc64le linux/s390x windows/amd64
+cross-test: release
+	@PATH="$(CURDIR)/bin/powershell/bin:$$PATH" command -v pwsh >/dev/null || \
+		micromamba create -y -q -p '$(CURDIR)/bin/powershell' -c conda-forge powershell
+	PATH="$(CURDIR)/bin/powershell/bin:$$PATH" go test -tags e2e -count=1 -timeout 30m $(E2EFLAGS) ./internal/test/cross
 
 # PEER is the original's stripped binary. BENCHFLAGS='-rows reviews -rounds 3' repeats a part.
 bench: build

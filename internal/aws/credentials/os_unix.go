@@ -15,6 +15,9 @@ func shellCommand(command string) subprocess.Command {
 	return subprocess.Command{Path: "/bin/sh", Args: []string{"-c", command}}
 }
 
+// expandVariables does what the shell does to $NAME between double quotes.
+func expandVariables(text string) string { return os.ExpandEnv(text) }
+
 // lockedByAnother tries to lock f until it is closed. A file system without
 // locks counts as uncontested.
 func lockedByAnother(f *os.File) bool {

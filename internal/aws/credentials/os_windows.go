@@ -6,6 +6,7 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/windows"
+	"golang.org/x/sys/windows/registry"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/subprocess"
 )
@@ -15,6 +16,15 @@ func shellCommand(command string) subprocess.Command {
 	// With /S it drops the outer quotes and takes the rest as written.
 	line := `cmd.exe /S /C "` + command + `"`
 	return subprocess.Command{Path: "cmd.exe", SysProcAttr: &syscall.SysProcAttr{CmdLine: line}}
+}
+
+// expandVariables does what the shell does to %NAME%.
+func expandVariables(text string) string {
+	expanded, err := registry.ExpandString(text)
+	if err != nil {
+		return text
+	}
+	return expanded
 }
 
 // lockedByAnother tries to lock f until it is closed. A file system without

@@ -77,6 +77,9 @@ func (p profile) command() string {
 	raw, unquoted := p.Section["credential_process"], p.Get("credential_process")
 	if raw != unquoted {
 		program, _, _ := strings.Cut(raw[1:], raw[:1])
+		if raw[0] == '"' {
+			program = expandVariables(program)
+		}
 		if _, err := exec.LookPath(program); err == nil {
 			return raw
 		}

@@ -7,6 +7,25 @@ import (
 	"testing"
 )
 
+func TestProcessWithAVariableInAQuotedPath(t *testing.T) {
+	tools := t.TempDir() + "/my tools"
+	must(t, os.Mkdir(tools, 0o700))
+	script := "#!/bin/sh\n" + `echo '{"Version": 1, "AccessKeyId": "AKIAVAULT", "SecretAccessKey": "s"}'`
+	must(t, os.WriteFile(tools+"/vault", []byte(script), 0o700))
+	for _, command := range []string{
+		`"$TOOLS/vault"`,
+		`"${TOOLS}/vault" "an argument"`,
+		`'"$TOOLS/vault" export'`,
+	} {
+		aws := newAWS(t, "credential_process = "+command)
+		t.Setenv("TOOLS", tools)
+		keys, err := load(t, aws, Options{}).Credentials(t.Context())
+		if err != nil || keys.AccessKeyID != "AKIAVAULT" {
+			t.Errorf("%s gives %q, %v", command, keys.AccessKeyID, err)
+		}
+	}
+}
+
 func TestProcessKeyCoversWhatTheCommandNames(t *testing.T) {
 	move := func(t *testing.T) {
 		t.Chdir(t.TempDir())

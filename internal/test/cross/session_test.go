@@ -185,7 +185,7 @@ func (s *session) testUpdateKubeconfig(t *testing.T) {
 	existing := write(t, s.inHome("my clusters/work"), "# kept\r\napiVersion: v1\r\nkind: Config\r\n")
 	list := []string{"KUBECONFIG=" + s.path(missing) + s.listSeparator + s.path(existing)}
 	var wg sync.WaitGroup
-	for i := range 6 {
+	for i := range 20 {
 		wg.Go(func() {
 			result, err := update(list, "--alias", fmt.Sprint("alias-", i)).Run()
 			if err != nil || result.Code != 0 {
@@ -195,8 +195,8 @@ func (s *session) testUpdateKubeconfig(t *testing.T) {
 	}
 	wg.Wait()
 	text := read(t, existing)
-	if !strings.HasPrefix(text, "# kept\r\n") || strings.Count(text, "interactiveMode") != 6 {
-		t.Errorf("six runs at once left\n%s", text)
+	if !strings.HasPrefix(text, "# kept\r\n") || strings.Count(text, "interactiveMode") != 20 {
+		t.Errorf("twenty runs at once left\n%s", text)
 	}
 	if left, _ := filepath.Glob(filepath.Join(filepath.Dir(existing), "*")); len(left) != 1 {
 		t.Errorf("the folder holds %q", left)
