@@ -52,12 +52,15 @@ func TestCreateGetPatch(t *testing.T) {
 	c, ctx := mustNew(t, Config{Kubeconfig: api.Kubeconfig()}), t.Context()
 
 	_, err := c.Get(ctx, awsAuth)
-	if wantError(t, err, `"aws-auth" not found`); !hasCode(err, 404) {
+	wantError(t, err, `"aws-auth" not found`)
+	if !hasCode(err, 404) {
 		t.Errorf("got %v, want code 404", err)
 	}
-	body := []byte(`{"metadata":{"name":"aws-auth","annotations":{"a":"bulky"},"managedFields":["bulky"]},"data":{"a":"1","b":"2"}}`)
+	body := []byte(`{"metadata":{"name":"aws-auth","annotations":{"a":"bulky"},"managedFields":["bulky"]},` +
+		`"data":{"a":"1","b":"2"}}`)
 	created, err := c.Create(ctx, awsAuth, body)
-	if err != nil || created.Name != "aws-auth" || created.Created.IsZero() || strings.Contains(string(created.JSON), "bulky") {
+	if err != nil || created.Name != "aws-auth" || created.Created.IsZero() ||
+		strings.Contains(string(created.JSON), "bulky") {
 		t.Fatalf("Create = %+v, %v", created, err)
 	}
 	if _, err := c.Create(ctx, awsAuth, body); !hasCode(err, 409) {
@@ -75,12 +78,13 @@ func TestCreateGetPatch(t *testing.T) {
 	}
 
 	api.PutMapping("odd?#% name", "arn", "user")
-	_, err = c.PatchStatus(ctx, Resource{kubetest.Mappings, "odd?#% name"}, []byte(`{"status":{"canonicalARN":"x"}}`))
+	odd := Resource{Path: kubetest.Mappings, Name: "odd?#% name"}
+	_, err = c.PatchStatus(ctx, odd, []byte(`{"status":{"canonicalARN":"x"}}`))
 	if got := api.Field(kubetest.Mappings, "odd?#% name", "status", "canonicalARN"); err != nil || got != "x" {
 		t.Errorf("status is %q, %v", got, err)
 	}
 	for _, name := range []string{"", ".", "..", "a/status"} {
-		_, err := c.Get(ctx, Resource{kubetest.Mappings, name})
+		_, err := c.Get(ctx, Resource{Path: kubetest.Mappings, Name: name})
 		wantError(t, err, "cannot be the name")
 	}
 }
@@ -100,15 +104,17 @@ func TestListPagesAndSelects(t *testing.T) {
 	if err != nil || len(all) != 1200 || all[0].Name != "m0000" || all[1199].Name != "m1199" || api.Count("list") != 5 {
 		t.Fatalf("got %d objects in %d requests, %v", len(all), api.Count("list"), err)
 	}
-	if one, err := c.List(t.Context(), Resource{kubetest.Mappings, "m0700"}); err != nil || names(one) != "m0700" {
+	one, err := c.List(t.Context(), Resource{Path: kubetest.Mappings, Name: "m0700"})
+	if err != nil || names(one) != "m0700" {
 		t.Errorf("by name: %s, %v", names(one), err)
 	}
 }
 
 func TestListOfLargeObjects(t *testing.T) {
 	api := kubetest.New(t)
+	large := strings.Repeat("a", 1<<20)
 	for i := range 17 {
-		api.Put(kubetest.Mappings, fmt.Sprintf(`{"metadata": {"name": "m%d", "annotations": {"a": "%s"}}}`, i, strings.Repeat("a", 1<<20)))
+		api.Put(kubetest.Mappings, fmt.Sprintf(`{"metadata": {"name": "m%d", "annotations": {"a": "%s"}}}`, i, large))
 	}
 	if all, err := clientOf(t, api).List(t.Context(), mappings); err != nil || len(all) != 17 {
 		t.Errorf("got %d objects, %v", len(all), err)
@@ -122,17 +128,47 @@ func TestBadReplies(t *testing.T) {
 		body string
 		want string
 	}{
-		{"not installed", 404, "404 page not found", "not installed"},
-		{"not installed, as a Status", 404, `{"kind":"Status","message":"could not find the requested resource","details":{}}`, "not installed"},
-		{"forbidden", 403, `{"kind":"Status","message":"User \"x\"\ncannot list"}`, `User "x" cannot list (HTTP 403)`},
-		{"unauthorized", 401, `{"kind":"Status","message":"Unauthorized"}`, "did not accept the credentials"},
-		{"a proxy quotes the request", 502, "Authorization: Bearer s3cret", "Bad Gateway (HTTP 502)"},
-		{"redirect", 307, "", "not followed"},
-		{"web page", 200, "<html>", "not from a Kubernetes API server"},
-		{"other JSON", 200, "{}", "not a Kubernetes list"},
-		{"null item", 200, `{"kind":"List","metadata":{"resourceVersion":"1"},"items":[null]}`, "no metadata"},
-		{"huge", 200, strings.Repeat(" ", maxReply+1), "limit of 16 MiB"},
-		{"endless", 200, `{"kind":"List","metadata":{"resourceVersion":"1","continue":"x"}}`, "limit of 100000 objects"},
+		{name: "not installed", code: 404, body: "404 page not found", want: "not installed"},
+		{
+			name: "not installed, as a Status",
+			code: 404,
+			body: `{"kind":"Status","message":"could not find the requested resource","details":{}}`,
+			want: "not installed",
+		},
+		{
+			name: "forbidden",
+			code: 403,
+			body: `{"kind":"Status","message":"User \"x\"\ncannot list"}`,
+			want: `User "x" cannot list (HTTP 403)`,
+		},
+		{
+			name: "unauthorized",
+			code: 401,
+			body: `{"kind":"Status","message":"Unauthorized"}`,
+			want: "did not accept the credentials",
+		},
+		{
+			name: "a proxy quotes the request",
+			code: 502,
+			body: "Authorization: Bearer s3cret",
+			want: "Bad Gateway (HTTP 502)",
+		},
+		{name: "redirect", code: 307, body: "", want: "not followed"},
+		{name: "web page", code: 200, body: "<html>", want: "not from a Kubernetes API server"},
+		{name: "other JSON", code: 200, body: "{}", want: "not a Kubernetes list"},
+		{
+			name: "null item",
+			code: 200,
+			body: `{"kind":"List","metadata":{"resourceVersion":"1"},"items":[null]}`,
+			want: "no metadata",
+		},
+		{name: "huge", code: 200, body: strings.Repeat(" ", maxReply+1), want: "limit of 16 MiB"},
+		{
+			name: "endless",
+			code: 200,
+			body: `{"kind":"List","metadata":{"resourceVersion":"1","continue":"x"}}`,
+			want: "limit of 100000 objects",
+		},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			c := clientOf(t, roundTripper(func(r *http.Request) (*http.Response, error) {
@@ -157,7 +193,8 @@ func TestCallsHaveATimeLimit(t *testing.T) {
 		}))
 		start := time.Now()
 		_, err := c.Get(t.Context(), awsAuth)
-		if wantError(t, err, "within 30s"); time.Since(start) != callTimeout {
+		wantError(t, err, "within 30s")
+		if time.Since(start) != callTimeout {
 			t.Errorf("gave up after %v", time.Since(start))
 		}
 	})

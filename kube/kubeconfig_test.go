@@ -67,24 +67,54 @@ func sent(t *testing.T, cfg Config) string {
 func TestKubeconfig(t *testing.T) {
 	plain := kubeconfigText(server, "token: t")
 	for _, tc := range []struct{ name, text, master, want string }{
-		{"token", plain, "", "https://a.test/x/y Bearer t"},
-		{"saved on Windows", "\ufeff" + strings.ReplaceAll(strings.TrimSpace(plain), "\n", " \r\n"), "", "https://a.test/x/y Bearer t"},
-		{"JSON", `{"current-context":"c","contexts":[{"name":"c","context":{"cluster":"k"}}],"clusters":[{"name":"k","cluster":{"server":"https://a.test"}}]}`, "", "https://a.test/x/y"},
-		{"path prefix", kubeconfigText(`server: "https://a.test/k8s/c-1/"`, ""), "", "https://a.test/k8s/c-1/x/y"},
-		{"tokenFile beats token", kubeconfigText(server, "token: t, tokenFile: sub/token"), "", "https://a.test/x/y Bearer filed"},
-		{"a token turns exec off", kubeconfigText(server, "token: t, exec: {command: absent}"), "", "https://a.test/x/y Bearer t"},
-		{"empty unsupported keys", kubeconfigText(server, `token: t, as: "", as-user-extra: {}, auth-provider: null`), "", "https://a.test/x/y Bearer t"},
-		{"another user is unsupported", plain + "- name: v\n  user: {username: v}\n", "", "https://a.test/x/y Bearer t"},
-		{"master", plain, "https://b.test", "https://b.test/x/y Bearer t"},
-		{"master with an empty file", "", "https://b.test", "https://b.test/x/y"},
-		{"http", kubeconfigText(`server: "HTTP://a.test"`, "token: t"), "", "http://a.test/x/y"},
-		{"http master", plain, "http://b.test", "http://b.test/x/y"},
-		{"no scheme", plain, "b.test:8080", "http://b.test:8080/x/y"},
+		{name: "token", text: plain, want: "https://a.test/x/y Bearer t"},
+		{
+			name: "saved on Windows",
+			text: "\ufeff" + strings.ReplaceAll(strings.TrimSpace(plain), "\n", " \r\n"),
+			want: "https://a.test/x/y Bearer t",
+		},
+		{
+			name: "JSON",
+			text: `{"current-context":"c","contexts":[{"name":"c","context":{"cluster":"k"}}],` +
+				`"clusters":[{"name":"k","cluster":{"server":"https://a.test"}}]}`,
+			want: "https://a.test/x/y",
+		},
+		{
+			name: "path prefix",
+			text: kubeconfigText(`server: "https://a.test/k8s/c-1/"`, ""),
+			want: "https://a.test/k8s/c-1/x/y",
+		},
+		{
+			name: "tokenFile beats token",
+			text: kubeconfigText(server, "token: t, tokenFile: sub/token"),
+			want: "https://a.test/x/y Bearer filed",
+		},
+		{
+			name: "a token turns exec off",
+			text: kubeconfigText(server, "token: t, exec: {command: absent}"),
+			want: "https://a.test/x/y Bearer t",
+		},
+		{
+			name: "empty unsupported keys",
+			text: kubeconfigText(server, `token: t, as: "", as-user-extra: {}, auth-provider: null`),
+			want: "https://a.test/x/y Bearer t",
+		},
+		{
+			name: "another user is unsupported",
+			text: plain + "- name: v\n  user: {username: v}\n",
+			want: "https://a.test/x/y Bearer t",
+		},
+		{name: "master", text: plain, master: "https://b.test", want: "https://b.test/x/y Bearer t"},
+		{name: "master with an empty file", text: "", master: "https://b.test", want: "https://b.test/x/y"},
+		{name: "http", text: kubeconfigText(`server: "HTTP://a.test"`, "token: t"), want: "http://a.test/x/y"},
+		{name: "http master", text: plain, master: "http://b.test", want: "http://b.test/x/y"},
+		{name: "no scheme", text: plain, master: "b.test:8080", want: "http://b.test:8080/x/y"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			dir := t.TempDir()
 			writeFile(t, dir, "sub/token", "\ufefffiled\r\n")
-			if got := sent(t, Config{Kubeconfig: writeFile(t, dir, "config", tc.text), Master: tc.master}); got != tc.want {
+			got := sent(t, Config{Kubeconfig: writeFile(t, dir, "config", tc.text), Master: tc.master})
+			if got != tc.want {
 				t.Errorf("sent %q, want %q", got, tc.want)
 			}
 		})
@@ -97,38 +127,54 @@ func TestKubeconfigRefusals(t *testing.T) {
 		return kubeconfigText(server, "exec: {apiVersion: client.authentication.k8s.io/"+text+"}")
 	}
 	for _, tc := range []struct{ text, want string }{
-		{"", "has no current-context"},
-		{"just s3cret", "is not a kubeconfig"},
-		{"kind: ConfigMap", `config:1: the kind is "ConfigMap"`},
-		{"a: 1\ntoken: 's3cret", "config: line 2:"},
-		{"users: {name: u}", "users on line 1 must be a list"},
-		{plain + "- name: u\n", `config:11: user "u" is defined twice`},
-		{strings.Replace(plain, "context: c", "context: d", 1), `has no context "d"`},
-		{strings.Replace(plain, "user: u", "user: v", 1), `names the user "v", which is not defined`},
-		{strings.Replace(plain, "cluster: k", "cluster: j", 1), `names the cluster "j", which is not defined`},
-		{kubeconfigText("", ""), "no cluster with a server"},
-		{kubeconfigText(`server: "https://u:s3cret@a.test"`, ""), "must look like"},
-		{kubeconfigText(`server: "ftp://a.test"`, ""), "must look like"},
-		{kubeconfigText(server+`, proxy-url: "ftp://u:s3cret@p.test"`, ""), "proxy-url must be"},
-		{kubeconfigText(server+", certificate-authority: absent.pem", ""), "absent.pem"},
-		{kubeconfigText(server+", certificate-authority: a, certificate-authority-data: AAAA", ""), "both certificate-authority and certificate-authority-data"},
-		{kubeconfigText(server+", certificate-authority-data: AAAA", ""), "holds no PEM certificate"},
-		{kubeconfigText(server+", certificate-authority: a, insecure-skip-tls-verify: true", ""), "contradict"},
-		{kubeconfigText(server+", insecure-skip-tls-verify: maybe", ""), "true or false"},
-		{kubeconfigText(server, "client-key-data: s3cret!"), "client-key-data: illegal base64"},
-		{kubeconfigText(server, "client-key-data: AAAA"), "one is missing"},
-		{kubeconfigText(server, "client-key-data: AAAA, client-certificate-data: AAAA"), "client certificate and key"},
-		{kubeconfigText(server, "tokenFile: absent"), "absent"},
-		{kubeconfigText(server, "password: s3cret"), `config:9: user "u": password is not supported`},
-		{kubeconfigText(server, "auth-provider: {name: oidc}"), "auth-provider is not supported"},
-		{kubeconfigText(server, "token: s3cret, as-groups: [a]"), "as-groups is not supported"},
-		{exec("v1alpha1, command: a"), `v1alpha1" is not supported`},
-		{exec("v1, command: a"), "interactiveMode must be"},
-		{exec("v1beta1"), "command is missing"},
-		{exec("v1beta1, command: a, args: s3cret"), "args on line 10 must be a list"},
-		{exec("v1beta1, command: a, args: [{a: s3cret}]"), "not text"},
-		{exec("v1beta1, command: a, env: [A=s3cret]"), "needs a name"},
-		{strings.Replace(exec("v1beta1, command: a, provideClusterInfo: true"), server, server+", extensions: [{name: client.authentication.k8s.io/exec}]", 1), "extension"},
+		{text: "", want: "has no current-context"},
+		{text: "just s3cret", want: "is not a kubeconfig"},
+		{text: "kind: ConfigMap", want: `config:1: the kind is "ConfigMap"`},
+		{text: "a: 1\ntoken: 's3cret", want: "config: line 2:"},
+		{text: "users: {name: u}", want: "users on line 1 must be a list"},
+		{text: plain + "- name: u\n", want: `config:11: user "u" is defined twice`},
+		{text: strings.Replace(plain, "context: c", "context: d", 1), want: `has no context "d"`},
+		{text: strings.Replace(plain, "user: u", "user: v", 1), want: `names the user "v", which is not defined`},
+		{
+			text: strings.Replace(plain, "cluster: k", "cluster: j", 1),
+			want: `names the cluster "j", which is not defined`,
+		},
+		{text: kubeconfigText("", ""), want: "no cluster with a server"},
+		{text: kubeconfigText(`server: "https://u:s3cret@a.test"`, ""), want: "must look like"},
+		{text: kubeconfigText(`server: "ftp://a.test"`, ""), want: "must look like"},
+		{text: kubeconfigText(server+`, proxy-url: "ftp://u:s3cret@p.test"`, ""), want: "proxy-url must be"},
+		{text: kubeconfigText(server+", certificate-authority: absent.pem", ""), want: "absent.pem"},
+		{
+			text: kubeconfigText(server+", certificate-authority: a, certificate-authority-data: AAAA", ""),
+			want: "both certificate-authority and certificate-authority-data",
+		},
+		{text: kubeconfigText(server+", certificate-authority-data: AAAA", ""), want: "holds no PEM certificate"},
+		{
+			text: kubeconfigText(server+", certificate-authority: a, insecure-skip-tls-verify: true", ""),
+			want: "contradict",
+		},
+		{text: kubeconfigText(server+", insecure-skip-tls-verify: maybe", ""), want: "true or false"},
+		{text: kubeconfigText(server, "client-key-data: s3cret!"), want: "client-key-data: illegal base64"},
+		{text: kubeconfigText(server, "client-key-data: AAAA"), want: "one is missing"},
+		{
+			text: kubeconfigText(server, "client-key-data: AAAA, client-certificate-data: AAAA"),
+			want: "client certificate and key",
+		},
+		{text: kubeconfigText(server, "tokenFile: absent"), want: "absent"},
+		{text: kubeconfigText(server, "password: s3cret"), want: `config:9: user "u": password is not supported`},
+		{text: kubeconfigText(server, "auth-provider: {name: oidc}"), want: "auth-provider is not supported"},
+		{text: kubeconfigText(server, "token: s3cret, as-groups: [a]"), want: "as-groups is not supported"},
+		{text: exec("v1alpha1, command: a"), want: `v1alpha1" is not supported`},
+		{text: exec("v1, command: a"), want: "interactiveMode must be"},
+		{text: exec("v1beta1"), want: "command is missing"},
+		{text: exec("v1beta1, command: a, args: s3cret"), want: "args on line 10 must be a list"},
+		{text: exec("v1beta1, command: a, args: [{a: s3cret}]"), want: "not text"},
+		{text: exec("v1beta1, command: a, env: [A=s3cret]"), want: "needs a name"},
+		{
+			text: strings.Replace(exec("v1beta1, command: a, provideClusterInfo: true"),
+				server, server+", extensions: [{name: client.authentication.k8s.io/exec}]", 1),
+			want: "extension",
+		},
 	} {
 		_, err := New(Config{Kubeconfig: writeFile(t, t.TempDir(), "config", tc.text)})
 		wantError(t, err, tc.want)
@@ -164,7 +210,8 @@ func TestKubeconfigLookup(t *testing.T) {
 	first := writeFile(t, home, "first/config", `current-context: d
 contexts: [{name: d, context: {cluster: k}}]
 users: [{name: u, user: {tokenFile: token}}]`)
-	t.Setenv("KUBECONFIG", strings.Join([]string{filepath.Join(home, "absent"), "", first, atHome}, string(os.PathListSeparator)))
+	listed := []string{filepath.Join(home, "absent"), "", first, atHome}
+	t.Setenv("KUBECONFIG", strings.Join(listed, string(os.PathListSeparator)))
 	check(Config{DefaultKubeconfig: true}, "https://a.test/x/y")
 	check(Config{DefaultKubeconfig: true, Context: "c"}, "https://a.test/x/y Bearer first")
 	check(Config{DefaultKubeconfig: true, Kubeconfig: atHome}, "https://a.test/x/y Bearer home")

@@ -32,9 +32,11 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	calls, _ := os.ReadFile(filepath.Join(dir, "calls"))
-	os.WriteFile(filepath.Join(dir, "calls"), fmt.Appendln(calls, os.Args[1:], os.Getenv("KUBERNETES_EXEC_INFO")), 0o600)
+	calls = fmt.Appendln(calls, os.Args[1:], os.Getenv("KUBERNETES_EXEC_INFO"))
+	os.WriteFile(filepath.Join(dir, "calls"), calls, 0o600)
 	reply, err := os.ReadFile(filepath.Join(dir, "reply"))
-	if os.Stdout.Write(reply); err != nil {
+	os.Stdout.Write(reply)
+	if err != nil {
 		os.Exit(3)
 	}
 }
@@ -103,7 +105,8 @@ func TestInClusterTokenRotates(t *testing.T) {
 		t.Fatal(err)
 	}
 	c := &Client{}
-	if c.login, err = newLogin(s, Config{Logger: slog.New(slog.DiscardHandler)}); err != nil {
+	c.login, err = newLogin(s, Config{Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
 		t.Fatal(err)
 	}
 	wantUser(t, c, "one")
@@ -185,12 +188,15 @@ func pluginUser(t *testing.T, dir, rest string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return fmt.Sprintf("exec: {command: %q, args: [a b, 012], env: [{name: PLUGIN_DIR, value: %q}, {name: GORACE, value: atexit_sleep_ms=0}], apiVersion: client.authentication.k8s.io/%s}", self, dir, rest)
+	return fmt.Sprintf("exec: {command: %q, args: [a b, 012], "+
+		"env: [{name: PLUGIN_DIR, value: %q}, {name: GORACE, value: atexit_sleep_ms=0}], "+
+		"apiVersion: client.authentication.k8s.io/%s}", self, dir, rest)
 }
 
 func execCredential(version string, status map[string]string) string {
 	text, _ := json.Marshal(status)
-	return fmt.Sprintf(`{"kind":"ExecCredential","apiVersion":"client.authentication.k8s.io/%s","status":%s}`, version, text)
+	return fmt.Sprintf(`{"kind":"ExecCredential","apiVersion":"client.authentication.k8s.io/%s","status":%s}`,
+		version, text)
 }
 
 func TestPlugin(t *testing.T) {
@@ -206,12 +212,18 @@ func TestPlugin(t *testing.T) {
 			t.Errorf("got %v, want code 401", err)
 		}
 		cert, key := newCertificate(t, "certified")
-		reply(map[string]string{"clientCertificateData": cert, "clientKeyData": key, "expirationTimestamp": "2999-01-01T00:00:00Z"})
+		reply(map[string]string{
+			"clientCertificateData": cert,
+			"clientKeyData":         key,
+			"expirationTimestamp":   "2999-01-01T00:00:00Z",
+		})
 		wantUser(t, c, "certified")
 		wantUser(t, c, "certified")
 
 		calls, _ := os.ReadFile(filepath.Join(dir, "calls"))
-		want := fmt.Sprintf(`[a b 012] {"kind":"ExecCredential","apiVersion":"client.authentication.k8s.io/%s","spec":{"interactive":false,"cluster":{"server":%q,"certificate-authority-data":"LS0t`, version, c.Server())
+		want := fmt.Sprintf(`[a b 012] {"kind":"ExecCredential","apiVersion":"client.authentication.k8s.io/%s",`+
+			`"spec":{"interactive":false,"cluster":{"server":%q,"certificate-authority-data":"LS0t`,
+			version, c.Server())
 		if strings.Count(string(calls), want) != 3 {
 			t.Errorf("want 3 calls like %s, got:\n%s", want, calls)
 		}
@@ -232,13 +244,16 @@ func TestPluginFailures(t *testing.T) {
 	}
 	c := whoamiClient(t, dir, pluginUser(t, dir, "v1beta1"))
 	fails(c, "exit status 3")
+	badTime := execCredential("v1beta1", map[string]string{"token": "t", "expirationTimestamp": "s3cret"})
+	otherVersion := execCredential("v1", map[string]string{"token": "s3cret"})
+	noKey := execCredential("v1beta1", map[string]string{"clientCertificateData": "s3cret"})
 	for reply, want := range map[string]string{
-		"s3cret": "not a valid ExecCredential",
-		execCredential("v1beta1", map[string]string{"token": "t", "expirationTimestamp": "s3cret"}): "not a valid ExecCredential",
-		execCredential("v1", map[string]string{"token": "s3cret"}):                                  "but the kubeconfig asks for",
-		execCredential("v1beta1", nil):                                                              "neither a token nor",
-		execCredential("v1beta1", map[string]string{"clientCertificateData": "s3cret"}):             "client certificate and key",
-		strings.Repeat(" ", 2<<20):                                                                  "limit of 1 MiB",
+		"s3cret":                       "not a valid ExecCredential",
+		badTime:                        "not a valid ExecCredential",
+		otherVersion:                   "but the kubeconfig asks for",
+		execCredential("v1beta1", nil): "neither a token nor",
+		noKey:                          "client certificate and key",
+		strings.Repeat(" ", 2<<20):     "limit of 1 MiB",
 	} {
 		writeFile(t, dir, "reply", reply)
 		fails(c, want)
@@ -247,7 +262,8 @@ func TestPluginFailures(t *testing.T) {
 	wantUser(t, c, "mended")
 
 	fails(whoamiClient(t, dir, pluginUser(t, dir, "v1, interactiveMode: Always")), "not a terminal")
-	absent := whoamiClient(t, dir, "exec: {command: bin/absent, installHint: ask ops, apiVersion: client.authentication.k8s.io/v1beta1}")
+	absent := whoamiClient(t, dir, "exec: {command: bin/absent, installHint: ask ops, "+
+		"apiVersion: client.authentication.k8s.io/v1beta1}")
 	fails(absent, "; ask ops")
 	fails(absent, fmt.Sprintf("%q", filepath.Join(dir, "bin", "absent")))
 }

@@ -21,9 +21,9 @@ const (
 	smallPage  = 10 // fits in maxReply even if each object is as large as etcd allows
 	maxObjects = 100_000
 
-	// Each watch request asks to be ended after a span, and is given up on
-	// spanGrace later. Only HTTP/2 has pings to notice a frozen connection,
-	// so spans are short unless it is known to be in use.
+	// A span is how long one watch request asks the server to keep it open. We
+	// give up on the request spanGrace later. Only HTTP/2 has pings to notice a
+	// frozen connection, so spans are short unless it is known to be in use.
 	shortSpan = 10 * time.Second
 	longSpan  = time.Minute
 	spanGrace = 5 * time.Second
@@ -98,7 +98,7 @@ func (c *Client) Watch(ctx context.Context, r Resource, onSnapshot func([]Object
 type collection struct {
 	objects map[string]Object
 	version string
-	server  string // a version means nothing to any other
+	server  string // the URL of the server that version is valid for
 }
 
 func (s *collection) snapshot() []Object {

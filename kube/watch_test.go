@@ -53,7 +53,8 @@ func (w *watcher) after(d time.Duration) (snapshots []string, errs []error) {
 	synctest.Wait()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	snapshots, errs, w.snapshots, w.errs = w.snapshots, w.errs, nil, nil
+	snapshots, errs = w.snapshots, w.errs
+	w.snapshots, w.errs = nil, nil
 	return snapshots, errs
 }
 
@@ -204,7 +205,8 @@ func TestWatchNoticesAFrozenConnectionWithoutPings(t *testing.T) {
 		w := watch(t, watchAnswers(func(ctx context.Context) io.Reader {
 			r, w := io.Pipe()
 			context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
-			if watches++; watches == 1 {
+			watches++
+			if watches == 1 {
 				time.AfterFunc(shortSpan, func() { w.Close() })
 			}
 			return r
@@ -221,16 +223,21 @@ func TestWatchOfBadStreams(t *testing.T) {
 		name, body, err string
 		snapshots       []string
 	}{
-		{"error", `{"type":"ERROR","object":{"kind":"Status","code":504,"message":"Too large"}}`, "Too large (HTTP 504)", nil},
-		{"cut short", added[:30], "unexpected EOF", nil},
-		{"unknown type", strings.Replace(added, "ADDED", "MOVED", 1), "MOVED", nil},
-		{"no version", `{"type":"BOOKMARK","object":{"metadata":{}}}`, "no resourceVersion", nil},
-		{"huge event", `{"type":"` + strings.Repeat("x", maxReply), "limit of 16 MiB", nil},
-		{"the limit is for each event", large + large + large, "", []string{"a"}},
+		{
+			name: "error",
+			body: `{"type":"ERROR","object":{"kind":"Status","code":504,"message":"Too large"}}`,
+			err:  "Too large (HTTP 504)",
+		},
+		{name: "cut short", body: added[:30], err: "unexpected EOF"},
+		{name: "unknown type", body: strings.Replace(added, "ADDED", "MOVED", 1), err: "MOVED"},
+		{name: "no version", body: `{"type":"BOOKMARK","object":{"metadata":{}}}`, err: "no resourceVersion"},
+		{name: "huge event", body: `{"type":"` + strings.Repeat("x", maxReply), err: "limit of 16 MiB"},
+		{name: "the limit is for each event", body: large + large + large, snapshots: []string{"a"}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				w := watch(t, watchAnswers(func(context.Context) io.Reader { return strings.NewReader(tc.body) }), mappings)
+				body := func(context.Context) io.Reader { return strings.NewReader(tc.body) }
+				w := watch(t, watchAnswers(body), mappings)
 				w.expect(0, tc.err, append([]string{""}, tc.snapshots...)...)
 			})
 		})

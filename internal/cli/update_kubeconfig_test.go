@@ -83,7 +83,9 @@ func TestUpdateKubeconfigStanza(t *testing.T) {
 		{flags: []string{"--cache=false", "-v", "debug"}, want: nil},
 		{flags: []string{"-c", config}, want: []string{"--role", devRole, "--cache"}},
 		{
-			flags: []string{"--cache", "-e0123", "-s", "true", "--region=eu-west-1", "--profile", "a: #b", "-r", devRole},
+			flags: []string{
+				"--cache", "-e0123", "-s", "true", "--region=eu-west-1", "--profile", "a: #b", "-r", devRole,
+			},
 			want: []string{
 				"--profile", "a: #b", "--region", "eu-west-1", "--role", devRole,
 				"--external-id", "0123", "--session-name", "true", "--cache",

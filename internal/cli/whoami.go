@@ -22,7 +22,7 @@ func whoamiCommand() command {
 			profile := a.tokenFlags(f, "no effect; accepted so that token's flags can be pasted")
 			check := &loginCheck{app: a}
 			f.String(&check.contextName, "context", "", "log in as kubectl would with the context `NAME`, step by step")
-			f.String(&check.kubeconfig, "kubeconfig", "", "find the context in this `FILE`; alone, take its current one")
+			f.String(&check.kubeconfig, "kubeconfig", "", "read this `FILE`; the default context is its current one")
 			asJSON := f.JSON()
 			return func(ctx context.Context) error {
 				if f.Given("context") || f.Given("kubeconfig") {

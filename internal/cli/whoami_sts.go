@@ -69,8 +69,8 @@ func (c *loginCheck) askSTS(ctx context.Context) error {
 func explainSTSFailure(err error, skew time.Duration) error {
 	switch {
 	case skew.Abs() >= maxClockError:
-		return fmt.Errorf("this machine's clock is off by %d minutes from AWS's, and STS allows 15; set the clock right",
-			skew.Abs().Round(time.Minute)/time.Minute)
+		return fmt.Errorf("this machine's clock is off by %d minutes from AWS's, and STS allows 15; "+
+			"set the clock right", skew.Abs().Round(time.Minute)/time.Minute)
 	case errors.Is(err, token.ErrRefused):
 		return fmt.Errorf("%w\nLog in to AWS again, or replace the keys. "+
 			"To see where they come from, run %s whoami with the stanza's flags", err, program)

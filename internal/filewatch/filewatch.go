@@ -17,18 +17,19 @@ import (
 const (
 	interval = 500 * time.Millisecond
 
-	// Two reads need agree only this far apart at start-up, where a file that
-	// never does is taken as it is, and for a file that keeps changing.
+	// shortInterval is the pause between two reads that must agree where we
+	// cannot wait a whole interval: at start-up, and for a file that keeps changing.
 	shortInterval = 50 * time.Millisecond
-	firstTries    = 20
+	// firstTries is how often Open reads a changing file before it takes it as it is.
+	firstTries = 20
 )
 
-// A File remembers which contents of a path its user has. A failure to read,
-// such as fs.ErrNotExist, counts as contents of its own.
+// A File follows one path. A failure to read it, such as fs.ErrNotExist, is a
+// state of the file like any contents, and is reported once.
 type File struct {
 	path string
 	hash maphash.Hash
-	have uint64
+	have uint64 // the sum of the state that the caller was last given
 }
 
 // Known follows a path whose contents the caller has already read.
@@ -38,15 +39,17 @@ func Known(path string, data []byte) *File {
 	return f
 }
 
-// Open reads a path for the first time.
+// Open reads a path for the first time, and waits briefly for a writer to finish.
 func Open(path string) (f *File, data []byte, err error) {
 	f = &File{path: path}
 	for range firstTries {
 		data, err = f.read()
-		if f.have = f.sum(data, err); err != nil {
+		f.have = f.sum(data, err)
+		if err != nil {
 			break
 		}
-		if time.Sleep(shortInterval); f.poll() == f.have {
+		time.Sleep(shortInterval)
+		if f.poll() == f.have {
 			break
 		}
 	}
@@ -68,20 +71,32 @@ func (f *File) Follow(ctx context.Context, changed func(data []byte, err error))
 		}
 		current := f.poll()
 		now, _ := os.Stat(f.path)
-		// A writer that never rests for a poll would never be heard. If it has
-		// replaced the file or kept its size, it is not midway through filling it.
-		restless := previous != f.have && now != nil && before != nil && (now.Size() == before.Size() || !os.SameFile(now, before))
-		if current != f.have && (current == previous || restless) {
-			if current != previous {
+		// We normally wait for two equal polls. A file that changes at every poll
+		// would then never load, so we take one that looks complete, if it holds
+		// still for shortInterval.
+		stable := current == previous
+		keepsChanging := previous != f.have && looksComplete(before, now)
+		if current != f.have && (stable || keepsChanging) {
+			if !stable {
 				time.Sleep(shortInterval)
 			}
-			if data, err := f.read(); f.sum(data, err) == current {
+			data, err := f.read()
+			if f.sum(data, err) == current {
 				f.have = current
 				changed(data, err)
 			}
 		}
 		previous, before = current, now
 	}
+}
+
+// looksComplete reports whether a file has kept its size, or was replaced whole,
+// between two polls. One that a writer is still filling does neither.
+func looksComplete(before, now os.FileInfo) bool {
+	if before == nil || now == nil {
+		return false
+	}
+	return now.Size() == before.Size() || !os.SameFile(now, before)
 }
 
 // check keeps us from opening a pipe, which could block for ever.
@@ -100,7 +115,7 @@ func (f *File) read() ([]byte, error) {
 	return safefile.Read(f.path)
 }
 
-// poll is the sum of a read, without holding the file in memory.
+// poll returns the sum of the file's state, without holding the file in memory.
 func (f *File) poll() uint64 {
 	if err := f.check(); err != nil {
 		return f.sum(nil, err)
@@ -111,12 +126,15 @@ func (f *File) poll() uint64 {
 	}
 	defer file.Close()
 	f.hash.Reset()
-	if n, err := io.Copy(&f.hash, io.LimitReader(file, safefile.MaxSize+1)); err != nil || n > safefile.MaxSize {
-		return f.sum(f.read())
+	n, err := io.Copy(&f.hash, io.LimitReader(file, safefile.MaxSize+1))
+	if err != nil || n > safefile.MaxSize {
+		return f.sum(f.read()) // so that the error is the one that the caller would get
 	}
 	return f.hash.Sum64()
 }
 
+// sum hashes the outcome of a read. An error's hash is inverted, so that it
+// differs from that of a file with the same text.
 func (f *File) sum(data []byte, err error) uint64 {
 	if err != nil {
 		return ^maphash.String(f.hash.Seed(), err.Error())

@@ -72,7 +72,7 @@ func TestFollow(t *testing.T) {
 		write("three")
 		after(2*interval, "three")
 
-		for _, text := range []string{"rest1", "rest2"} { // a writer that never rests
+		for _, text := range []string{"rest1", "rest2"} { // the file differs at every poll
 			write(text)
 			time.Sleep(interval)
 		}
@@ -99,10 +99,10 @@ func TestFollowAcrossASymlinkSwap(t *testing.T) {
 		t.Skip("symbolic links need a privilege")
 	}
 	synctest.Test(t, func(t *testing.T) {
-		in := func(dir string) func(string) string {
-			return func(name string) string { return filepath.Join(dir, name) }
-		}(t.TempDir())
-		must(t, os.WriteFile(in("v1"), []byte("one"), 0o600), os.WriteFile(in("v2"), []byte("two"), 0o600), os.Symlink("v1", in("f")))
+		dir := t.TempDir()
+		in := func(name string) string { return filepath.Join(dir, name) }
+		must(t, os.WriteFile(in("v1"), []byte("one"), 0o600), os.WriteFile(in("v2"), []byte("two"), 0o600))
+		must(t, os.Symlink("v1", in("f")))
 		after := follow(t, in("f"))
 		must(t, os.Symlink("v2", in("new")), os.Rename(in("new"), in("f")))
 		after(2*interval, "two")

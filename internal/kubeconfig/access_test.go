@@ -32,14 +32,15 @@ func edited(a Access, data string) (string, error) {
 
 // samples are kubeconfigs as tools and people write them. Some have the entries "prod".
 var samples = map[string]string{
-	"empty":          "",
-	"a comment":      "# nothing yet",
-	"null":           "null\n",
-	"empty JSON":     "{}",
-	"kubectl, empty": "apiVersion: v1\nclusters: null\ncontexts: null\ncurrent-context: \"\"\nkind: Config\nusers: null\n",
-	"empty lists":    "clusters: []\nusers: [ ] # none\ncontexts:\n",
-	"empty bodies":   "users:\n- name: prod\n  user: {}\nclusters:\n- name: prod\ncontexts:\n- context:\n  name: prod",
-	"compact JSON":   `{"kind":"Config","users":[{"name":"a","user":{"token":"t"}}],"clusters":null}`,
+	"empty":      "",
+	"a comment":  "# nothing yet",
+	"null":       "null\n",
+	"empty JSON": "{}",
+	"kubectl, empty": "apiVersion: v1\nclusters: null\ncontexts: null\n" +
+		"current-context: \"\"\nkind: Config\nusers: null\n",
+	"empty lists":  "clusters: []\nusers: [ ] # none\ncontexts:\n",
+	"empty bodies": "users:\n- name: prod\n  user: {}\nclusters:\n- name: prod\ncontexts:\n- context:\n  name: prod",
+	"compact JSON": `{"kind":"Config","users":[{"name":"a","user":{"token":"t"}}],"clusters":null}`,
 	"indented JSON": `{
 	"clusters": [
 		{

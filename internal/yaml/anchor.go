@@ -12,7 +12,7 @@ type properties struct {
 	anchor, tag string
 }
 
-// properties reads those that are at the cursor, on this line.
+// properties reads any anchor and tag at the cursor, up to the end of the line.
 func (p *parser) properties() (props properties) {
 	for ; ; p.skipBlanks() {
 		switch p.peek() {
@@ -31,7 +31,8 @@ func (p *parser) properties() (props properties) {
 			switch tag {
 			case "!", "!!str", "!!int", "!!float", "!!bool", "!!null", "!!seq", "!!map", "!!merge":
 			default:
-				p.fail("tags (!) other than !!str, !!int, !!float, !!bool, !!null, !!seq and !!map are not supported; if this is text, quote it")
+				p.fail("tags (!) other than !!str, !!int, !!float, !!bool, !!null, !!seq and !!map " +
+					"are not supported; if this is text, quote it")
 			}
 			props = p.join(props, properties{tag: tag})
 		default:
@@ -49,11 +50,12 @@ func (p *parser) word() string {
 	return p.src[start:p.pos]
 }
 
+// join combines the properties that were read for one node.
 func (p *parser) join(a, b properties) properties {
 	if a.anchor != "" && b.anchor != "" || a.tag != "" && b.tag != "" {
 		p.fail("a value has two anchors or two tags; remove one")
 	}
-	return properties{a.anchor + b.anchor, a.tag + b.tag}
+	return properties{anchor: a.anchor + b.anchor, tag: a.tag + b.tag}
 }
 
 // apply gives n its properties.
@@ -77,10 +79,12 @@ func (p *parser) apply(props properties, n *Node) *Node {
 			n.Kind = Null
 		}
 	default:
-		if n.tagged = true; n.Kind == Null {
+		n.tagged = true
+		if n.Kind == Null {
 			n.Kind = Scalar
 		}
-		if want = Scalar; props.tag == "!" {
+		want = Scalar
+		if props.tag == "!" { // this tag fits any kind
 			want = n.Kind
 		}
 	}
@@ -99,29 +103,38 @@ func (p *parser) alias() *Node {
 	n := p.newNode(Null, Plain, p.cursor)
 	target, known := p.anchors[p.word()[1:]]
 	if !known {
-		p.fail("a value that starts with * is an alias, but no anchor (&) above has its name; if this is text, quote it")
+		p.fail("a value that starts with * is an alias, but no anchor (&) above has its name; " +
+			"if this is text, quote it")
 	}
 	if target == nil {
 		p.fail("recursive aliases are not supported; this one is inside the value that it refers to")
 	}
 	p.countAlias(target, p.depth)
-	n.Kind, n.Style, n.tagged, n.Value, n.Items = target.Kind, target.Style, target.tagged, target.Value, target.Items
-	n.End, n.Alias = int32(p.pos), true
+	n.Kind = target.Kind
+	n.Style = target.Style
+	n.tagged = target.tagged
+	n.Value = target.Value
+	n.Items = target.Items
+	n.End = int32(p.pos)
+	n.Alias = true
 	if n.Style == Literal {
 		n.Line = target.Line // ParseText counts from here
 	}
 	return n
 }
 
-// countAlias holds what an alias adds at the given depth against the limits.
+// countAlias counts the nodes and text that an alias adds at the given depth,
+// and fails if they pass a limit.
 func (p *parser) countAlias(n *Node, depth int) {
-	if p.aliasNodes++; p.aliasNodes > maxAliasNodes {
+	p.aliasNodes++
+	if p.aliasNodes > maxAliasNodes {
 		p.fail("aliases add more than the limit of 200,000 nodes (keys and values)")
 	}
-	if p.aliasBytes += len(n.Value); p.aliasBytes > maxBytes {
+	p.aliasBytes += len(n.Value)
+	if p.aliasBytes > maxBytes {
 		p.fail("aliases add more than the limit of 16 MiB of text")
 	}
-	if n.Kind >= Sequence {
+	if n.isCollection() {
 		p.checkDepth(depth + 1)
 	}
 	for _, item := range n.Items {
@@ -135,7 +148,7 @@ func (p *parser) countAlias(n *Node, depth int) {
 func finishMapping(n *Node) {
 	var merges []*Node
 	for key, value := range n.Pairs() {
-		if key.Kind >= Sequence {
+		if key.isCollection() {
 			failAt(key.Line, "a list or a mapping as a key is not supported; if this is text, quote it")
 		}
 		if isMerge(key) {

@@ -7,7 +7,8 @@ import (
 
 const (
 	msgTab      = "a tab is used for indentation; indent with spaces"
-	msgTemplate = `an unquoted {{ here opens a mapping, which is not supported; if the value is a template, quote it, as in "{{SessionName}}"`
+	msgTemplate = `an unquoted {{ here opens a mapping, which is not supported; ` +
+		`if the value is a template, quote it, as in "{{SessionName}}"`
 )
 
 // A place is what comes before a node in block context.
@@ -37,15 +38,18 @@ func (p *parser) blockNode(parent int, after place) *Node {
 		}
 		start = p.cursor
 		own = p.properties()
-		if end = p.cursor; !p.endsLine() {
+		end = p.cursor
+		if !p.endsLine() {
 			break
 		}
 		p.cursor = end
 		earlier = p.join(earlier, own)
 	}
 
+	// A block list or mapping may start a line, or follow a "-", "?" or explicit ":".
 	mayOpen := start.pos == start.lineText || after == afterDash || after == afterMark
-	switch bare := p.pos == start.pos; {
+	bare := p.pos == start.pos // no anchor or tag stands on this line
+	switch {
 	case p.atIndicator('-') && mayOpen && bare:
 		return p.apply(earlier, p.blockSequence())
 	case p.atIndicator('?') && mayOpen && bare:
@@ -65,11 +69,14 @@ func (p *parser) blockNode(parent int, after place) *Node {
 
 // endsKey reports whether a colon follows, making a key of the node at start.
 func (p *parser) endsKey(start cursor) bool {
-	if p.skipBlanks(); !p.atIndicator(':') {
+	p.skipBlanks()
+	if !p.atIndicator(':') {
 		return false
 	}
 	if p.line != start.line {
-		p.fail(fmt.Sprintf("this key runs on from the value on line %d; check the indentation here, and look there for a missing colon or quote, a non-breaking space, or a comment that does not start with #", start.line))
+		p.fail(fmt.Sprintf("this key runs on from the value on line %d; check the indentation here, "+
+			"and look there for a missing colon or quote, a non-breaking space, "+
+			"or a comment that does not start with #", start.line))
 	}
 	return true
 }
@@ -85,7 +92,8 @@ func (p *parser) column(start cursor) int {
 // nextEntry moves to what follows an entry of a block collection, and reports
 // whether that is in the collection's column.
 func (p *parser) nextEntry(column int) bool {
-	switch p.skip(); {
+	p.skip()
+	switch {
 	case p.atDocumentEnd():
 		return false
 	case p.pos != p.lineText:
@@ -140,7 +148,8 @@ func (p *parser) blockKey(column int) *Node {
 	start := p.cursor
 	props := p.properties()
 	if !p.endsLine() {
-		if key := p.inlineNode(column, inBlock); p.endsKey(start) {
+		key := p.inlineNode(column, inBlock)
+		if p.endsKey(start) {
 			return p.apply(props, key)
 		}
 	}
@@ -193,24 +202,30 @@ func (p *parser) inlineNode(parent int, in context) *Node {
 func (p *parser) flowCollection(kind Kind, closer byte) *Node {
 	n, base := p.open(kind, Flow, p.cursor)
 	p.pos++
-	for p.skipInFlow(n); p.peek() != closer; p.skipInFlow(n) {
+	p.skipInFlow(n)
+	for p.peek() != closer {
 		p.flowEntry(n)
-		switch p.skipInFlow(n); {
+		p.skipInFlow(n)
+		switch {
 		case p.peek() == ',':
 			p.pos++
 		case strings.HasPrefix(p.src[p.pos:], "{{"):
 			p.fail(msgTemplate)
 		case p.peek() != closer:
-			p.fail(fmt.Sprintf("expected a comma or the %c that closes the %c on line %d; add it, or quote the value", closer, p.src[n.Start], n.Line))
+			p.fail(fmt.Sprintf("expected a comma or the %c that closes the %c on line %d; add it, or quote the value",
+				closer, p.src[n.Start], n.Line))
 		}
+		p.skipInFlow(n)
 	}
 	p.pos++
-	p.close(n, base).End = int32(p.pos)
+	p.close(n, base)
+	n.End = int32(p.pos) // after the closing bracket
 	return n
 }
 
 func (p *parser) skipInFlow(collection *Node) {
-	if p.skip(); p.atDocumentEnd() {
+	p.skip()
+	if p.atDocumentEnd() {
 		failAt(collection.Line, fmt.Sprintf("the %c on this line is never closed", p.src[collection.Start]))
 	}
 }
@@ -258,7 +273,8 @@ func (p *parser) flowNode(collection *Node, in context) *Node {
 	var props properties
 	for {
 		end := p.cursor
-		switch p.skipInFlow(collection); p.peek() {
+		p.skipInFlow(collection)
+		switch p.peek() {
 		case '&', '!':
 			props = p.join(props, p.properties())
 		case ',', ']', '}':

@@ -73,6 +73,8 @@ type Node struct {
 	Items []*Node
 }
 
+func (n *Node) isCollection() bool { return n.Kind == Sequence || n.Kind == Mapping }
+
 // Pairs yields a mapping's keys and values, and nothing for any other node.
 func (n *Node) Pairs() iter.Seq2[*Node, *Node] {
 	return func(yield func(key, value *Node) bool) {

@@ -20,7 +20,7 @@ const (
 // Parse returns the root of each document in data, which is in an encoding that
 // package text reads. Text with nothing but comments has no document. With an
 // error, always an *Error, Parse returns the documents before the faulty one.
-// Faults of size or encoding spoil them all.
+// If the size or the encoding is at fault, it returns none.
 func Parse(data []byte) ([]*Node, error) {
 	return parse(data, 1)
 }
@@ -69,10 +69,12 @@ type parser struct {
 	anchors map[string]*Node // nil while the anchored node is being read
 	stack   []*Node          // the items of the collections that are open
 
-	// Nodes and item lists are cut from slabs, to spare the allocator.
+	// Nodes and item lists are allocated many at a time, which is faster than
+	// one by one. These hold the ones that are still unused.
 	nodeSlab []Node
 	itemSlab []*Node
 
+	// These are counted against the limits.
 	depth, nodes, aliasNodes, aliasBytes int
 }
 
@@ -117,7 +119,7 @@ func parse(data []byte, firstLine int32) (docs []*Node, err error) {
 
 func (p *parser) fail(msg string) { failAt(p.line, msg) }
 
-func failAt(line int32, msg string) { panic(&Error{int(line), msg}) }
+func failAt(line int32, msg string) { panic(&Error{Line: int(line), Msg: msg}) }
 
 // checkText refuses what is not printable UTF-8. The rest of
 // the parser can then take a zero byte for the end of the text.
@@ -152,18 +154,21 @@ func isControl(r rune) bool {
 // startDocument moves past markers and directives, and reports whether a
 // document follows.
 func (p *parser) startDocument() bool {
-	for p.skip(); p.atMarker("..."); p.skip() {
+	p.skip()
+	for p.atMarker("...") {
 		p.pos += 3
 		if !p.endsLine() {
 			p.fail("unexpected text after the ... that ends a document")
 		}
+		p.skip()
 	}
 	directives := false
-	for ; p.pos == p.lineStart && p.peek() == '%'; p.skip() {
+	for p.pos == p.lineStart && p.peek() == '%' {
 		if strings.HasPrefix(p.src[p.pos:], "%TAG") {
 			p.fail("%TAG directives are not supported; remove it and its tags")
 		}
 		p.toLineEnd()
+		p.skip()
 		directives = true
 	}
 	if p.atMarker("---") {
@@ -217,7 +222,8 @@ func (p *parser) startLine() {
 		i++
 	}
 	p.lineText = i
-	if rest := p.src[p.pos:]; strings.HasPrefix(rest, "<<<<<<< ") || strings.HasPrefix(rest, ">>>>>>> ") {
+	rest := p.src[p.pos:]
+	if strings.HasPrefix(rest, "<<<<<<< ") || strings.HasPrefix(rest, ">>>>>>> ") {
 		p.fail("this is a merge-conflict marker; resolve the conflict")
 	}
 }
@@ -249,7 +255,8 @@ func (p *parser) skipBlanks() {
 
 // endsLine skips blanks and a comment, and reports whether the line ends there.
 func (p *parser) endsLine() bool {
-	if p.skipBlanks(); p.peek() == '#' {
+	p.skipBlanks()
+	if p.peek() == '#' {
 		p.toLineEnd()
 	}
 	return isSpace(p.peek())
@@ -264,7 +271,8 @@ func (p *parser) skip() {
 
 // newNode returns a node that starts, and so far ends, at the given place.
 func (p *parser) newNode(kind Kind, style Style, at cursor) *Node {
-	if p.nodes++; p.nodes > maxNodes {
+	p.nodes++
+	if p.nodes > maxNodes {
 		p.fail("the text has more than the limit of 2 million nodes (keys and values)")
 	}
 	if len(p.nodeSlab) == 0 {
@@ -272,7 +280,11 @@ func (p *parser) newNode(kind Kind, style Style, at cursor) *Node {
 	}
 	n := &p.nodeSlab[0]
 	p.nodeSlab = p.nodeSlab[1:]
-	n.Kind, n.Style, n.Line, n.Start, n.End = kind, style, at.line, int32(at.pos), int32(at.pos)
+	n.Kind = kind
+	n.Style = style
+	n.Line = at.line
+	n.Start = int32(at.pos)
+	n.End = n.Start
 	return n
 }
 
@@ -306,7 +318,8 @@ func (p *parser) close(n *Node, base int) *Node {
 	if len(p.itemSlab) < len(items) {
 		p.itemSlab = make([]*Node, max(len(items), p.slabSize()))
 	}
-	n.Items, p.itemSlab = p.itemSlab[:len(items):len(items)], p.itemSlab[len(items):]
+	n.Items = p.itemSlab[:len(items):len(items)]
+	p.itemSlab = p.itemSlab[len(items):]
 	copy(n.Items, items)
 	if n.Kind == Mapping {
 		finishMapping(n)

@@ -10,43 +10,46 @@ import (
 )
 
 var validCases = []struct{ text, want string }{
-	{"", ""},
-	{"# nothing", ""},
-	{"---", "~"},
-	{"a\n---\nb\n...\n%YAML 1.1\n--- c", `"a" "b" "c"`},
-	{"a: 012345670123\nb: ~\nc:\nd: 'null'\ne: NULL", `{"a" "012345670123" "b" ~ "c" ~ "d" "null" "e" ~}`},
-	{"a:\n- b: c\n  d:\n    - - e\n-\nf: g", `{"a" [{"b" "c" "d" [["e"]]} ~] "f" "g"}`},
-	{"a: 1\nA: 2\na: 3", `{"a" "1" "A" "2" "a" "3"}`},
-	{"a  :\tb#c  # d\n\t\n\t# e\nf: g", `{"a" "b#c" "f" "g"}`},
-	{"username: system:node:{{EC2PrivateDNSName}}", `{"username" "system:node:{{EC2PrivateDNSName}}"}`},
-	{"a: b\n  c\n\n  d\ne:\n- f\n  - g", `{"a" "b c\nd" "e" ["f - g"]}`},
-	{"? a\n: - b\n? c\nd: e", `{"a" ["b"] "c" ~ "d" "e"}`},
+	{text: "", want: ""},
+	{text: "# nothing", want: ""},
+	{text: "---", want: "~"},
+	{text: "a\n---\nb\n...\n%YAML 1.1\n--- c", want: `"a" "b" "c"`},
+	{text: "a: 012345670123\nb: ~\nc:\nd: 'null'\ne: NULL", want: `{"a" "012345670123" "b" ~ "c" ~ "d" "null" "e" ~}`},
+	{text: "a:\n- b: c\n  d:\n    - - e\n-\nf: g", want: `{"a" [{"b" "c" "d" [["e"]]} ~] "f" "g"}`},
+	{text: "a: 1\nA: 2\na: 3", want: `{"a" "1" "A" "2" "a" "3"}`},
+	{text: "a  :\tb#c  # d\n\t\n\t# e\nf: g", want: `{"a" "b#c" "f" "g"}`},
+	{text: "username: system:node:{{EC2PrivateDNSName}}", want: `{"username" "system:node:{{EC2PrivateDNSName}}"}`},
+	{text: "a: b\n  c\n\n  d\ne:\n- f\n  - g", want: `{"a" "b c\nd" "e" ["f - g"]}`},
+	{text: "? a\n: - b\n? c\nd: e", want: `{"a" ["b"] "c" ~ "d" "e"}`},
 
-	{"a: 'it''s \\n  \n  b\n\n  c '", `{"a" "it's \\n b\nc "}`},
-	{`"\0\a\b\t\n\v\f\r\e\ \"\/\\\N\_\L\P\x41\u00e9\U0001F600\ud83d\ude00"`, `"\x00\a\b\t\n\v\f\r\x1b \"/\\\u0085\u00a0\u2028\u2029Aé😀😀"`},
-	{"a: \"b \\\n  \\ c\\t\n  d\"", `{"a" "b  c\t d"}`},
-	{"a:\n  b: \"c\nd\"#e", `{"a" {"b" "c d"}}`},
+	{text: "a: 'it''s \\n  \n  b\n\n  c '", want: `{"a" "it's \\n b\nc "}`},
+	{
+		text: `"\0\a\b\t\n\v\f\r\e\ \"\/\\\N\_\L\P\x41\u00e9\U0001F600\ud83d\ude00"`,
+		want: `"\x00\a\b\t\n\v\f\r\x1b \"/\\\u0085\u00a0\u2028\u2029Aé😀😀"`,
+	},
+	{text: "a: \"b \\\n  \\ c\\t\n  d\"", want: `{"a" "b  c\t d"}`},
+	{text: "a:\n  b: \"c\nd\"#e", want: `{"a" {"b" "c d"}}`},
 
-	{"a: |\n  b\n\n   # c\n\nd: e", `{"a" "b\n\n # c\n" "d" "e"}`},
-	{"a:\n|\n  b", `{"a" "b\n"}`},
-	{"a: |- # c\n  b", `{"a" "b"}`},
-	{"a: |+\n  b\n\nc: |\nd: |2\n   e", `{"a" "b\n\n" "c" "" "d" " e\n"}`},
-	{"a: >\n  b\n  c\n\n  d\n   e\n  f", `{"a" "b c\nd\n e\nf\n"}`},
-	{"a: |\n      \n  b\n\t\n  c", `{"a" "\nb\n\nc\n"}`},
+	{text: "a: |\n  b\n\n   # c\n\nd: e", want: `{"a" "b\n\n # c\n" "d" "e"}`},
+	{text: "a:\n|\n  b", want: `{"a" "b\n"}`},
+	{text: "a: |- # c\n  b", want: `{"a" "b"}`},
+	{text: "a: |+\n  b\n\nc: |\nd: |2\n   e", want: `{"a" "b\n\n" "c" "" "d" " e\n"}`},
+	{text: "a: >\n  b\n  c\n\n  d\n   e\n  f", want: `{"a" "b c\nd\n e\nf\n"}`},
+	{text: "a: |\n      \n  b\n\t\n  c", want: `{"a" "\nb\n\nc\n"}`},
 
-	{"\t{\n\t\"a\":1,\n\t\"b\":\t[true,null,{}],\"c\"\n:\"\"\n}", `{"a" "1" "b" ["true" ~ {}] "c" ""}`},
-	{"a:\n  b: [\n  c, # d\ne,\n]\n  f: g", `{"a" {"b" ["c" "e"] "f" "g"}}`},
-	{"[system:masters, system:, eks:]", `["system:masters" "system:" "eks:"]`},
-	{"{a, b:, c: , d:[e], f: g:}", `{"a" ~ "b" ~ "c" ~ "d" ["e"] "f" "g:"}`},
-	{"[a: b, ? c, 'd':e]", `[{"a" "b"} {"c" ~} {"d" "e"}]`},
+	{text: "\t{\n\t\"a\":1,\n\t\"b\":\t[true,null,{}],\"c\"\n:\"\"\n}", want: `{"a" "1" "b" ["true" ~ {}] "c" ""}`},
+	{text: "a:\n  b: [\n  c, # d\ne,\n]\n  f: g", want: `{"a" {"b" ["c" "e"] "f" "g"}}`},
+	{text: "[system:masters, system:, eks:]", want: `["system:masters" "system:" "eks:"]`},
+	{text: "{a, b:, c: , d:[e], f: g:}", want: `{"a" ~ "b" ~ "c" ~ "d" ["e"] "f" "g:"}`},
+	{text: "[a: b, ? c, 'd':e]", want: `[{"a" "b"} {"c" ~} {"d" "e"}]`},
 
-	{"[!!str null, !!int '1', !!null '', ! ~, !!str , !!map {}]", `["null" "1" ~ "~" "" {}]`},
-	{"a: &x\n  &k b: c\nd: *x\n*k: e", `{"a" {"b" "c"} "d" {"b" "c"} "b" "e"}`},
-	{"[&x [&x a], *x]", `[["a"] "a"]`},
-	{"- &x {A: 1, b: 2}\n- a: 3\n  !!merge <<: *x", `[{"A" "1" "b" "2"} {"a" "3" "b" "2"}]`},
-	{"<<: [{a: 1}, {a: 2, b: 2, b: 3}]", `{"a" "1" "b" "2" "b" "3"}`},
-	{"<<: {a: 1}\n<<: {a: 2}", `{"a" "2"}`},
-	{"'<<': a\n!!str <<: b", `{"<<" "a" "<<" "b"}`},
+	{text: "[!!str null, !!int '1', !!null '', ! ~, !!str , !!map {}]", want: `["null" "1" ~ "~" "" {}]`},
+	{text: "a: &x\n  &k b: c\nd: *x\n*k: e", want: `{"a" {"b" "c"} "d" {"b" "c"} "b" "e"}`},
+	{text: "[&x [&x a], *x]", want: `[["a"] "a"]`},
+	{text: "- &x {A: 1, b: 2}\n- a: 3\n  !!merge <<: *x", want: `[{"A" "1" "b" "2"} {"a" "3" "b" "2"}]`},
+	{text: "<<: [{a: 1}, {a: 2, b: 2, b: 3}]", want: `{"a" "1" "b" "2" "b" "3"}`},
+	{text: "<<: {a: 1}\n<<: {a: 2}", want: `{"a" "2"}`},
+	{text: "'<<': a\n!!str <<: b", want: `{"<<" "a" "<<" "b"}`},
 }
 
 func TestParse(t *testing.T) {
@@ -61,7 +64,9 @@ func TestParse(t *testing.T) {
 
 // asSaved returns text in the forms that editors give it.
 func asSaved(text string) []string {
-	return []string{text, text + "\n", "\uFEFF" + text, strings.ReplaceAll(text+"\n", "\n", "\r\n"), strings.ReplaceAll(text, "\n", "\r")}
+	crlf := strings.ReplaceAll(text+"\n", "\n", "\r\n")
+	cr := strings.ReplaceAll(text, "\n", "\r")
+	return []string{text, text + "\n", "\uFEFF" + text, crlf, cr}
 }
 
 var invalidCases = []struct {
@@ -69,68 +74,68 @@ var invalidCases = []struct {
 	line int
 	want string
 }{
-	{"a:\n\tsecret: c", 2, "tab"},
-	{"a:\n  b: c\n  \tsecret: e", 3, "tab"},
-	{"a:\n  \t- secret", 2, "tab"},
-	{"\ta: secret", 1, "tab"},
-	{"a:\n    b: c\n  secret: e", 3, "indentation"},
-	{"  a: b\nc: secret", 2, "indentation"},
-	{"a: secret\n  c: d", 2, "from the value on line 1"},
-	{"a:\n  - b\n  secret: d", 3, "indentation"},
-	{"- a\nsecret: b", 2, "indentation"},
-	{"a: b\n- secret", 2, "list item"},
-	{"a: - secret", 1, "list item"},
-	{"a: b\nc:secret\nd: e", 2, "the space after it"},
-	{"a: secret: b", 1, "quote it"},
-	{"a: secret:", 1, "quote it"},
-	{"a: b\nc: \"secret\nd: e", 2, "quote that opens"},
-	{"a: \"secret\nb: \"c\"", 1, "quote that opens"},
-	{"a: 'secret\n---\n'", 1, "quote that opens"},
-	{"a: 'it's secret'", 1, "quote the whole value"},
-	{"a: [secret,\n  b", 1, "[ on this line is never closed"},
-	{"a: [secret\nb: c", 2, "closes the [ on line 1"},
-	{"{\"a\": \"secret\"\n \"b\": 1}", 2, "expected a comma"},
-	{"{\"a\": \"secret\"}}", 1, "unexpected text"},
-	{"[secret,,]", 1, "comma"},
-	{"a: {{secret}}", 1, "{{ here"},
-	{"- {{secret}}:x", 1, "quote it"},
-	{"a: {{ .Values.secret }}", 1, "quote it"},
-	{"a: [system:node:{{secret}}]", 1, "{{ here"},
-	{"a: [{{secret}}]", 1, "{{ here"},
-	{"a: *secret", 1, "quote it"},
-	{"a: *", 1, "quote it"},
-	{"a: @secret", 1, "quote it"},
-	{"a: `secret`", 1, "quote it"},
-	{"a: %secret", 1, "quote it"},
-	{"a: >secret", 1, "after | or >"},
-	{`a: "C:\secret"`, 1, "backslash"},
-	{`"\ud83d secret"`, 1, "backslash"},
-	{`"\ud83d\u0041"`, 1, "backslash"},
-	{`"\U00110000"`, 1, "backslash"},
-	{`"\x+1"`, 1, "backslash"},
-	{"a: [\n<<<<<<< secret\nb\n=======\nc\n>>>>>>> d\n]", 2, "merge-conflict"},
-	{"a: !secret b", 1, "tags (!)"},
-	{"a: !!binary secret", 1, "tags (!)"},
-	{"a: !!seq secret", 1, "its tag"},
-	{"a: !!null secret", 1, "its tag"},
-	{"a: !!str [secret]", 1, "its tag"},
-	{"%TAG ! secret\n---", 1, "%TAG"},
-	{"%secret\na: b", 2, "expected ---"},
-	{"[secret]: b", 1, "as a key is not supported"},
-	{": secret", 1, "empty keys"},
-	{"a: &secret\n  b: *secret", 2, "recursive"},
-	{"a: &x b\nc: &x [*x]", 2, "recursive"},
-	{"a: &x b\nc: &secret *x", 2, "an alias cannot"},
-	{"&x &secret a", 1, "two anchors"},
-	{"&secret a\n--- *secret", 2, "no anchor"},
-	{"<<: secret", 1, "<< takes a mapping"},
-	{"a: b\nc: secr\xe9t", 2, "not UTF-8"},
-	{"a\x00:\x00", 1, "not UTF-8"},
-	{"a: b\n# secret\x1b", 2, "U+001B"},
-	{"a: secret\x00", 1, "U+0000"},
-	{"# secret\u2028a: b", 1, "U+2028"},
-	{"a: b\n\uFEFFsecret: c", 2, "U+FEFF"},
-	{"a\x00:\x00", 1, "not UTF-8"},
+	{text: "a:\n\tsecret: c", line: 2, want: "tab"},
+	{text: "a:\n  b: c\n  \tsecret: e", line: 3, want: "tab"},
+	{text: "a:\n  \t- secret", line: 2, want: "tab"},
+	{text: "\ta: secret", line: 1, want: "tab"},
+	{text: "a:\n    b: c\n  secret: e", line: 3, want: "indentation"},
+	{text: "  a: b\nc: secret", line: 2, want: "indentation"},
+	{text: "a: secret\n  c: d", line: 2, want: "from the value on line 1"},
+	{text: "a:\n  - b\n  secret: d", line: 3, want: "indentation"},
+	{text: "- a\nsecret: b", line: 2, want: "indentation"},
+	{text: "a: b\n- secret", line: 2, want: "list item"},
+	{text: "a: - secret", line: 1, want: "list item"},
+	{text: "a: b\nc:secret\nd: e", line: 2, want: "the space after it"},
+	{text: "a: secret: b", line: 1, want: "quote it"},
+	{text: "a: secret:", line: 1, want: "quote it"},
+	{text: "a: b\nc: \"secret\nd: e", line: 2, want: "quote that opens"},
+	{text: "a: \"secret\nb: \"c\"", line: 1, want: "quote that opens"},
+	{text: "a: 'secret\n---\n'", line: 1, want: "quote that opens"},
+	{text: "a: 'it's secret'", line: 1, want: "quote the whole value"},
+	{text: "a: [secret,\n  b", line: 1, want: "[ on this line is never closed"},
+	{text: "a: [secret\nb: c", line: 2, want: "closes the [ on line 1"},
+	{text: "{\"a\": \"secret\"\n \"b\": 1}", line: 2, want: "expected a comma"},
+	{text: "{\"a\": \"secret\"}}", line: 1, want: "unexpected text"},
+	{text: "[secret,,]", line: 1, want: "comma"},
+	{text: "a: {{secret}}", line: 1, want: "{{ here"},
+	{text: "- {{secret}}:x", line: 1, want: "quote it"},
+	{text: "a: {{ .Values.secret }}", line: 1, want: "quote it"},
+	{text: "a: [system:node:{{secret}}]", line: 1, want: "{{ here"},
+	{text: "a: [{{secret}}]", line: 1, want: "{{ here"},
+	{text: "a: *secret", line: 1, want: "quote it"},
+	{text: "a: *", line: 1, want: "quote it"},
+	{text: "a: @secret", line: 1, want: "quote it"},
+	{text: "a: `secret`", line: 1, want: "quote it"},
+	{text: "a: %secret", line: 1, want: "quote it"},
+	{text: "a: >secret", line: 1, want: "after | or >"},
+	{text: `a: "C:\secret"`, line: 1, want: "backslash"},
+	{text: `"\ud83d secret"`, line: 1, want: "backslash"},
+	{text: `"\ud83d\u0041"`, line: 1, want: "backslash"},
+	{text: `"\U00110000"`, line: 1, want: "backslash"},
+	{text: `"\x+1"`, line: 1, want: "backslash"},
+	{text: "a: [\n<<<<<<< secret\nb\n=======\nc\n>>>>>>> d\n]", line: 2, want: "merge-conflict"},
+	{text: "a: !secret b", line: 1, want: "tags (!)"},
+	{text: "a: !!binary secret", line: 1, want: "tags (!)"},
+	{text: "a: !!seq secret", line: 1, want: "its tag"},
+	{text: "a: !!null secret", line: 1, want: "its tag"},
+	{text: "a: !!str [secret]", line: 1, want: "its tag"},
+	{text: "%TAG ! secret\n---", line: 1, want: "%TAG"},
+	{text: "%secret\na: b", line: 2, want: "expected ---"},
+	{text: "[secret]: b", line: 1, want: "as a key is not supported"},
+	{text: ": secret", line: 1, want: "empty keys"},
+	{text: "a: &secret\n  b: *secret", line: 2, want: "recursive"},
+	{text: "a: &x b\nc: &x [*x]", line: 2, want: "recursive"},
+	{text: "a: &x b\nc: &secret *x", line: 2, want: "an alias cannot"},
+	{text: "&x &secret a", line: 1, want: "two anchors"},
+	{text: "&secret a\n--- *secret", line: 2, want: "no anchor"},
+	{text: "<<: secret", line: 1, want: "<< takes a mapping"},
+	{text: "a: b\nc: secr\xe9t", line: 2, want: "not UTF-8"},
+	{text: "a\x00:\x00", line: 1, want: "not UTF-8"},
+	{text: "a: b\n# secret\x1b", line: 2, want: "U+001B"},
+	{text: "a: secret\x00", line: 1, want: "U+0000"},
+	{text: "# secret\u2028a: b", line: 1, want: "U+2028"},
+	{text: "a: b\n\uFEFFsecret: c", line: 2, want: "U+FEFF"},
+	{text: "a\x00:\x00", line: 1, want: "not UTF-8"},
 }
 
 func TestErrors(t *testing.T) {
@@ -138,7 +143,8 @@ func TestErrors(t *testing.T) {
 		for _, text := range asSaved(c.text) {
 			_, err := Parse([]byte(text))
 			var e *Error
-			if !errors.As(err, &e) || e.Line != c.line || !strings.Contains(e.Msg, c.want) || strings.Contains(e.Msg, "secret") {
+			if !errors.As(err, &e) || e.Line != c.line || !strings.Contains(e.Msg, c.want) ||
+				strings.Contains(e.Msg, "secret") {
 				t.Errorf("Parse(%q): %v; want line %d with %q and none of the input", text, err, c.line, c.want)
 			}
 		}
@@ -159,25 +165,25 @@ func TestLimits(t *testing.T) {
 		laughs += fmt.Sprintf("- &%c [%s]\n", c, rep(fmt.Sprintf("*%c,", c-1), 9))
 	}
 	for _, c := range []struct{ name, text, limit string }{
-		{"size", rep("a", maxBytes), ""},
-		{"size", rep("a", maxBytes+1), "16 MiB"},
-		{"flow depth", nest(64, "a"), ""},
-		{"flow depth", nest(65, ""), "64 levels"},
-		{"flow depth", rep("[", 1e6), "64 levels"},
-		{"pair depth", nest(64, "a: b"), "64 levels"},
-		{"block depth", rep("- ", 63) + "a: b", ""},
-		{"block depth", rep("- ", 64) + "a: b", "64 levels"},
-		{"block depth", rep("? ", 1e6), "64 levels"},
-		{"alias depth", "- &a " + nest(32, "") + "\n- " + nest(31, "*a"), ""},
-		{"alias depth", "- &a " + nest(32, "") + "\n- " + nest(32, "*a"), "64 levels"},
-		{"nodes", nest(1, rep("a,", maxNodes-1)), ""},
-		{"nodes", nest(1, rep("a,", 4*maxNodes)), "2 million"},
-		{"alias nodes", "- &a [a]\n" + rep("- *a\n", maxAliasNodes/2), ""},
-		{"alias nodes", "- &a [a]\n" + rep("- *a\n", maxAliasNodes/2+1), "200,000"},
-		{"alias nodes", laughs, "200,000"},
-		{"merged nodes", "- &a {a: b}\n" + rep("- <<: *a\n", 1e5), "200,000"},
-		{"alias text", "- &a " + rep("a", 1<<20) + rep("\n- *a", 16), ""},
-		{"alias text", "- &a " + rep("a", 1<<20) + rep("\n- *a", 1e5), "16 MiB of text"},
+		{name: "size", text: rep("a", maxBytes)},
+		{name: "size", text: rep("a", maxBytes+1), limit: "16 MiB"},
+		{name: "flow depth", text: nest(64, "a")},
+		{name: "flow depth", text: nest(65, ""), limit: "64 levels"},
+		{name: "flow depth", text: rep("[", 1e6), limit: "64 levels"},
+		{name: "pair depth", text: nest(64, "a: b"), limit: "64 levels"},
+		{name: "block depth", text: rep("- ", 63) + "a: b"},
+		{name: "block depth", text: rep("- ", 64) + "a: b", limit: "64 levels"},
+		{name: "block depth", text: rep("? ", 1e6), limit: "64 levels"},
+		{name: "alias depth", text: "- &a " + nest(32, "") + "\n- " + nest(31, "*a")},
+		{name: "alias depth", text: "- &a " + nest(32, "") + "\n- " + nest(32, "*a"), limit: "64 levels"},
+		{name: "nodes", text: nest(1, rep("a,", maxNodes-1))},
+		{name: "nodes", text: nest(1, rep("a,", 4*maxNodes)), limit: "2 million"},
+		{name: "alias nodes", text: "- &a [a]\n" + rep("- *a\n", maxAliasNodes/2)},
+		{name: "alias nodes", text: "- &a [a]\n" + rep("- *a\n", maxAliasNodes/2+1), limit: "200,000"},
+		{name: "alias nodes", text: laughs, limit: "200,000"},
+		{name: "merged nodes", text: "- &a {a: b}\n" + rep("- <<: *a\n", 1e5), limit: "200,000"},
+		{name: "alias text", text: "- &a " + rep("a", 1<<20) + rep("\n- *a", 16)},
+		{name: "alias text", text: "- &a " + rep("a", 1<<20) + rep("\n- *a", 1e5), limit: "16 MiB of text"},
 	} {
 		_, err := Parse([]byte(c.text))
 		if (err == nil) != (c.limit == "") || err != nil && !strings.Contains(err.Error(), c.limit) {
@@ -194,7 +200,10 @@ func TestPositions(t *testing.T) {
 	}
 	var got []string
 	walk(docs[0].Items, func(n *Node) { got = append(got, fmt.Sprint(n.Line, " ", text[n.Start:n.End])) })
-	want := []string{"2 a", "2 [b, 'c']", "2 b", "2 'c'", "4 e", "5 - |\r\n    f\r\n\r\n  - *x", "5 |\r\n    f", "8 *x", "2 b", "2 'c'"}
+	want := []string{
+		"2 a", "2 [b, 'c']", "2 b", "2 'c'",
+		"4 e", "5 - |\r\n    f\r\n\r\n  - *x", "5 |\r\n    f", "8 *x", "2 b", "2 'c'",
+	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got  %q\nwant %q", got, want)
 	}
@@ -240,7 +249,8 @@ func TestGet(t *testing.T) {
 	if got := n.Get("RoleArn").Text(); got != "b" {
 		t.Errorf("got %q, want the last value", got)
 	}
-	if n.Get("gone") != nil || n.Get("key") != nil || n.Get("list").Get("d") != nil || n.Get("x").Get("y").Text() != "" {
+	if n.Get("gone") != nil || n.Get("key") != nil || n.Get("list").Get("d") != nil ||
+		n.Get("x").Get("y").Text() != "" {
 		t.Error("found a value that is absent")
 	}
 }
@@ -274,7 +284,8 @@ func FuzzParse(f *testing.F) {
 		}
 		// JSON that is plain ASCII must be read, and agree with encoding/json.
 		var want any
-		if json.Unmarshal([]byte(text), &want) != nil || strings.ContainsFunc(text, func(r rune) bool { return r > '~' }) {
+		jsonErr := json.Unmarshal([]byte(text), &want)
+		if jsonErr != nil || strings.ContainsFunc(text, func(r rune) bool { return r > '~' }) {
 			return
 		}
 		if err != nil {
@@ -298,14 +309,21 @@ func BenchmarkParse(b *testing.B) {
 		return text.String()
 	}
 	for _, c := range []struct{ name, text string }{
-		{"rules", lines("- rolearn: arn:aws:iam::111122223333:role/team-%d\n  username: dev:{{SessionName}}\n  groups:\n  - developers\n")},
-		{"one line", "[" + lines(`{"rolearn":"arn:aws:iam::111122223333:role/team-%d","groups":["developers"]},`) + "]"},
-		{"keys", lines("key%d: value\n")},
-		{"merges", lines("<<: {key%d: value}\n")},
-		{"anchors", lines("--- &a%d x\n")},
-		{"plain", lines("word %d\n\n")},
-		{"escapes", `"` + lines(`\t%d \u00e9`+"\n") + `"`},
-		{"block", "|\n" + lines("  line %d\n")},
+		{
+			name: "rules",
+			text: lines("- rolearn: arn:aws:iam::111122223333:role/team-%d\n" +
+				"  username: dev:{{SessionName}}\n  groups:\n  - developers\n"),
+		},
+		{
+			name: "one line",
+			text: "[" + lines(`{"rolearn":"arn:aws:iam::111122223333:role/team-%d","groups":["developers"]},`) + "]",
+		},
+		{name: "keys", text: lines("key%d: value\n")},
+		{name: "merges", text: lines("<<: {key%d: value}\n")},
+		{name: "anchors", text: lines("--- &a%d x\n")},
+		{name: "plain", text: lines("word %d\n\n")},
+		{name: "escapes", text: `"` + lines(`\t%d \u00e9`+"\n") + `"`},
+		{name: "block", text: "|\n" + lines("  line %d\n")},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			data := []byte(c.text)

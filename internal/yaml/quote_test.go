@@ -15,7 +15,10 @@ func TestQuote(t *testing.T) {
 		}
 	}
 	// Some YAML 1.1 or 1.2 reader takes each of these for something else.
-	for _, s := range []string{"", "~", "Null", "NO", "y", "On", "012", "1e3", "0x1F", ".inf", "1:30", "2001-01-01", "<<", "=", "a:", "a,b", "a?", "a:{{B}}", "-a", "é"} {
+	for _, s := range []string{
+		"", "~", "Null", "NO", "y", "On", "012", "1e3", "0x1F", ".inf", "1:30", "2001-01-01",
+		"<<", "=", "a:", "a,b", "a?", "a:{{B}}", "-a", "é",
+	} {
 		if got := Quote(s); got != `"`+s+`"` {
 			t.Errorf("Quote(%q) = %s, want it quoted", s, got)
 		}
@@ -24,7 +27,8 @@ func TestQuote(t *testing.T) {
 
 func TestQuoteReadsBack(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	alphabet := []rune("aaaany0:-? \t\r\n#,[]{}&*!|>'\"%@`\\~<=.\x00\x1b\x7f\u0085\u00a0é\u2028\uFEFF\uFFFD\uFFFF😀\U0010FFFF")
+	alphabet := []rune("aaaany0:-? \t\r\n#,[]{}&*!|>'\"%@`\\~<=." +
+		"\x00\x1b\x7f\u0085\u00a0é\u2028\uFEFF\uFFFD\uFFFF😀\U0010FFFF")
 	for range 5000 {
 		runes := make([]rune, r.IntN(6))
 		for i := range runes {

@@ -29,7 +29,8 @@ func (p *parser) plain(parent int, in context) *Node {
 	for {
 		end := p.cursor
 		p.skipBlanks()
-		breaks, more := p.skipBreaks(), ""
+		breaks := p.skipBreaks()
+		more := ""
 		if breaks > 0 && p.indent > parent && p.peek() != '#' && !p.atDocumentEnd() {
 			more = p.plainLine(in)
 		}
@@ -44,7 +45,8 @@ func (p *parser) plain(parent int, in context) *Node {
 		b.WriteString(more)
 		n.Value = b.String()
 	}
-	if n.End = int32(p.pos); isNull(n.Value) {
+	n.End = int32(p.pos)
+	if isNull(n.Value) {
 		n.Kind = Null
 	}
 	return n
@@ -60,8 +62,10 @@ func (p *parser) plainLine(in context) string {
 		if isBlank(c) {
 			continue
 		}
-		if isBreak(c) || c == '#' && i > end || in != inBlock && isFlowIndicator(c) ||
-			c == ':' && (isSpace(p.at(i+1)) || in == inFlowKey && isFlowIndicator(p.at(i+1))) {
+		startsComment := c == '#' && i > end // it follows a blank
+		endsFlowEntry := in != inBlock && isFlowIndicator(c)
+		endsKey := c == ':' && (isSpace(p.at(i+1)) || in == inFlowKey && isFlowIndicator(p.at(i+1)))
+		if isBreak(c) || startsComment || endsFlowEntry || endsKey {
 			break
 		}
 		end = i + 1
@@ -114,14 +118,17 @@ func (p *parser) quoted() *Node {
 			b.WriteString(p.src[from : p.pos+1])
 			p.pos += 2
 		default:
-			if n.Value = p.src[from:p.pos]; b.Len() > 0 {
+			n.Value = p.src[from:p.pos]
+			if b.Len() > 0 {
 				b.WriteString(n.Value)
 				n.Value = b.String()
 			}
 			p.pos++
 			n.End = int32(p.pos)
-			// Text right after it means that this quote opens a later value.
-			if c = p.peek(); p.line != n.Line && !isSpace(c) && strings.IndexByte(",]}:#", c) < 0 {
+			// If text follows a quote on a later line, that quote most likely opens
+			// another value, and ours was never closed.
+			c = p.peek()
+			if p.line != n.Line && !isSpace(c) && strings.IndexByte(",]}:#", c) < 0 {
 				failAt(n.Line, unclosed)
 			}
 			return n
@@ -147,7 +154,8 @@ func (p *parser) escape(b *strings.Builder) {
 	r := p.codePoint()
 	if utf16.IsSurrogate(r) && p.peek() == '\\' {
 		// JSON writes a character beyond U+FFFF as two escapes.
-		if pair := utf16.DecodeRune(r, p.codePoint()); pair != utf8.RuneError {
+		pair := utf16.DecodeRune(r, p.codePoint())
+		if pair != utf8.RuneError {
 			r = pair
 		}
 	}
@@ -163,7 +171,7 @@ func (p *parser) codePoint() rune {
 	if i < 0 {
 		return -1
 	}
-	start, end := p.pos+2, p.pos+2+2<<i // 2, 4 or 8 digits
+	start, end := p.pos+2, p.pos+2+(2<<i) // 2, 4 or 8 digits
 	if end > len(p.src) {
 		return -1
 	}
@@ -181,7 +189,8 @@ func (p *parser) blockScalar(parent int) *Node {
 	if p.peek() == '>' {
 		n.Style = Folded
 	}
-	indent, chomp := -1, byte(0)
+	indent := -1     // of the text; -1 until the header or the first line gives it
+	chomp := byte(0) // '-' drops the final line breaks, '+' keeps them all, and 0 keeps one
 	for p.pos++; ; p.pos++ {
 		if c := p.peek(); chomp == 0 && (c == '-' || c == '+') {
 			chomp = c
@@ -191,7 +200,8 @@ func (p *parser) blockScalar(parent int) *Node {
 			break
 		}
 	}
-	if n.End = int32(p.pos); !p.endsLine() {
+	n.End = int32(p.pos)
+	if !p.endsLine() {
 		p.fail("unexpected text after | or >; start the text on the next line, or quote the value")
 	}
 
@@ -207,7 +217,8 @@ func (p *parser) blockScalar(parent int) *Node {
 		onlySpaces := blank && p.lineText == p.lineStart+p.indent
 		p.toLineEnd()
 		if !inside || onlySpaces && (indent < 0 || p.indent == indent) {
-			if breaks++; chomp == '+' {
+			breaks++
+			if chomp == '+' {
 				n.End = int32(p.pos)
 			}
 			continue
@@ -223,7 +234,9 @@ func (p *parser) blockScalar(parent int) *Node {
 			b.WriteString(strings.Repeat("\n", breaks))
 		}
 		b.WriteString(text)
-		breaks, joinable, n.End = 1, joins, int32(p.pos)
+		breaks = 1
+		joinable = joins
+		n.End = int32(p.pos)
 	}
 	if chomp == '+' {
 		b.WriteString(strings.Repeat("\n", breaks))

@@ -34,7 +34,8 @@ func TestSuite(t *testing.T) {
 	for _, c := range cases {
 		docs, err := Parse([]byte(c.YAML))
 		if c.Invalid {
-			if invalid++; err == nil {
+			invalid++
+			if err == nil {
 				tolerated = append(tolerated, c.ID)
 			}
 			continue
@@ -51,7 +52,8 @@ func TestSuite(t *testing.T) {
 			read++
 		}
 	}
-	t.Logf("read %d of %d valid cases; accepted %d of %d invalid ones: %v", read, valid, len(tolerated), invalid, tolerated)
+	t.Logf("read %d of %d valid cases; accepted %d of %d invalid ones: %v",
+		read, valid, len(tolerated), invalid, tolerated)
 	if valid == 0 || read*100 < valid*75 {
 		t.Errorf("read %d of %d valid cases, want 75%% or more", read, valid)
 	}

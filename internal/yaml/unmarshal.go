@@ -34,8 +34,9 @@ func decode(n *Node, v reflect.Value, name string) error {
 	if n == nil || n.Kind == Null {
 		return nil
 	}
-	mustBe := func(what string) error { return &Error{int(n.Line), name + " must be " + what} }
-	switch t, kind := v.Type(), v.Kind(); {
+	mustBe := func(what string) error { return &Error{Line: int(n.Line), Msg: name + " must be " + what} }
+	t, kind := v.Type(), v.Kind()
+	switch {
 	case kind == reflect.Pointer:
 		if v.IsNil() {
 			v.Set(reflect.New(t.Elem()))

@@ -41,8 +41,9 @@ not: [valid
 	got := settings{Kept: "default"}
 	want := settings{
 		Account: "012345670123", Kept: "default", Port: 443, Owner: &user{Name: "a"},
-		Users: []user{{"b", true}}, Groups: []string{"lone"}, Labels: map[string]string{"K": "v", "empty": ""},
-		Extra: map[string]any{"a": []any{"1", nil}}, hidden: "",
+		Users: []user{{Name: "b", Admin: true}}, Groups: []string{"lone"},
+		Labels: map[string]string{"K": "v", "empty": ""},
+		Extra:  map[string]any{"a": []any{"1", nil}}, hidden: "",
 	}
 	if err := Unmarshal([]byte(text), &got); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v\nwant %+v", got, err, want)

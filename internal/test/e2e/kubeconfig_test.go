@@ -200,7 +200,8 @@ encryptionAlgorithm: ECDSA-P256
 		const name = "arn:aws:eks:eu-west-1:111122223333:cluster/" + clusterID
 		eks := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, _ *http.Request) {
 			fmt.Fprintf(reply, `{"cluster": {"name": %q, "arn": %q, "status": "ACTIVE", "endpoint": "https://%s",
-				"certificateAuthority": {"data": %q}}}`, clusterID, name, c.address, base64.StdEncoding.EncodeToString(ca))
+				"certificateAuthority": {"data": %q}}}`,
+				clusterID, name, c.address, base64.StdEncoding.EncodeToString(ca))
 		}))
 		defer eks.Close()
 		w.mustRun("aws", "eks update-kubeconfig --name "+clusterID+" --endpoint-url "+eks.URL)

@@ -20,7 +20,7 @@ import (
 
 const module = "github.com/awsiamauthenticator/aws-iam-authenticator"
 
-// Tests move HOME and the working directory. The go command needs the first
+// Tests move HOME and the working directory. The go command needs the original
 // ones, to find its caches and the module.
 var (
 	startEnv    = os.Environ()
@@ -51,7 +51,8 @@ func build() (path string, err error) {
 	if given != "" {
 		return filepath.Join(startDir, given), nil
 	}
-	if buildDir, err = os.MkdirTemp("", "authenticator-build"); err != nil {
+	buildDir, err = os.MkdirTemp("", "authenticator-build")
+	if err != nil {
 		return "", err
 	}
 	path = filepath.Join(buildDir, "aws-iam-authenticator")

@@ -33,7 +33,7 @@ func TestRun(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := Run(t, Command{Path: self, Args: []string{"a", "b"}, Env: []string{"PLAY=echo"}, Stdin: "in"})
-	if want := (Result{"in", "[a b]", 3}); got != want {
+	if want := (Result{Stdout: "in", Stderr: "[a b]", Code: 3}); got != want {
 		t.Errorf("got %v\nwant %v", got, want)
 	}
 	for want, c := range map[string]Command{
@@ -63,7 +63,8 @@ func TestServer(t *testing.T) {
 	})
 	keys := aws.User(admin)
 	review, err := s.Review(awstest.Login{Keys: keys, ClusterID: "c"}.Token())
-	if err != nil || review.Code != 200 || !review.Authenticated || review.User.Username != "admin" || !slices.Equal(review.User.Groups, []string{"ops"}) {
+	if err != nil || review.Code != 200 || !review.Authenticated || review.User.Username != "admin" ||
+		!slices.Equal(review.User.Groups, []string{"ops"}) {
 		t.Errorf("review = %+v, %v", review, err)
 	}
 	review, err = s.Review(awstest.Login{Keys: keys, ClusterID: "other"}.Token())
@@ -83,7 +84,8 @@ func TestServer(t *testing.T) {
 	if err := s.WaitLog("access granted"); err != nil {
 		t.Error(err)
 	}
-	if s.Stop(); !s.Exited() {
+	s.Stop()
+	if !s.Exited() {
 		t.Error("the server is still running")
 	}
 }

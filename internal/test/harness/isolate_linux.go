@@ -58,7 +58,8 @@ func isolate(run func() int) (int, error) {
 	}
 	cmd := exec.Command("unshare", slices.Concat(flags, []string{self}, os.Args[1:])...)
 	cmd.Env = append(os.Environ(), outerNetwork+"="+network, "BINARY="+binary)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdin, os.Stdout, os.Stderr, dieWithParent()
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.SysProcAttr = dieWithParent()
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	defer close(signals)

@@ -54,7 +54,7 @@ func (c Command) Run() (Result, error) {
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	err = cmd.Run()
-	result := Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+	result := Result{Stdout: stdout.String(), Stderr: stderr.String(), Code: cmd.ProcessState.ExitCode()}
 	if ctx.Err() != nil {
 		return result, fmt.Errorf("%s did not finish in %v: %v", cmd.Path, timeout, result)
 	}
@@ -69,12 +69,15 @@ func (c Command) prepare(ctx context.Context) (cmd *exec.Cmd, err error) {
 		return nil, errors.New("harness: the command has no Env; take one from awstest")
 	}
 	if c.Path == "" {
-		if c.Path, err = Binary(); err != nil {
+		c.Path, err = Binary()
+		if err != nil {
 			return nil, err
 		}
 	}
 	cmd = exec.CommandContext(ctx, c.Path, c.Args...)
-	cmd.Env, cmd.Dir, cmd.SysProcAttr = c.Env, c.Dir, dieWithParent()
+	cmd.Env = c.Env
+	cmd.Dir = c.Dir
+	cmd.SysProcAttr = dieWithParent()
 	cmd.WaitDelay = 10 * time.Second // a grandchild can hold the pipes open
 	if c.Stdin != "" {
 		cmd.Stdin = strings.NewReader(c.Stdin)
@@ -104,7 +107,7 @@ func (c Command) Start(logFile string) (*Process, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	p := &Process{cmd, logFile, make(chan struct{})}
+	p := &Process{cmd: cmd, logFile: logFile, done: make(chan struct{})}
 	go func() {
 		defer close(p.done)
 		cmd.Wait() // the outcome is in cmd.ProcessState
@@ -141,7 +144,8 @@ func (p *Process) Wait() *os.ProcessState {
 
 // Stop sends SIGTERM and waits. It may be called again.
 func (p *Process) Stop() *os.ProcessState {
-	if p.Signal(syscall.SIGTERM) != nil {
+	err := p.Signal(syscall.SIGTERM)
+	if err != nil {
 		p.cmd.Process.Kill() // Windows has no SIGTERM
 	}
 	return p.Wait()

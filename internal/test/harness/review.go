@@ -28,7 +28,8 @@ func (s *Server) Review(token string) (Review, error) {
 	if err != nil {
 		return Review{}, err
 	}
-	return s.Post(`{"apiVersion":"authentication.k8s.io/v1","kind":"TokenReview","spec":{"token":` + string(quoted) + `}}`)
+	const format = `{"apiVersion":"authentication.k8s.io/v1","kind":"TokenReview","spec":{"token":%s}}`
+	return s.Post(fmt.Sprintf(format, quoted))
 }
 
 // Post sends any body to the webhook. Only a 200 reply has to be JSON.
@@ -37,7 +38,7 @@ func (s *Server) Post(body string) (Review, error) {
 	if err != nil {
 		return Review{}, err
 	}
-	reply := struct{ Status Review }{Review{Code: code, Body: text}}
+	reply := struct{ Status Review }{Status: Review{Code: code, Body: text}}
 	if err := json.Unmarshal([]byte(text), &reply); err != nil && code == http.StatusOK {
 		return reply.Status, fmt.Errorf("reading the TokenReview: %w", err)
 	}

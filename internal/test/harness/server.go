@@ -80,7 +80,9 @@ func startServer(o ServerOptions) (*Server, error) {
 		Kubeconfig: filepath.Join(o.Dir, "webhook.kubeconfig"),
 		original:   o.Original,
 	}
-	args := []string{"server", "--port", strconv.Itoa(s.Port), "--state-dir", s.StateDir, "--generate-kubeconfig", s.Kubeconfig}
+	args := []string{
+		"server", "--port", strconv.Itoa(s.Port), "--state-dir", s.StateDir, "--generate-kubeconfig", s.Kubeconfig,
+	}
 	if o.Original {
 		ports[1] = originalHealthPort
 	} else {
@@ -97,7 +99,8 @@ func startServer(o ServerOptions) (*Server, error) {
 		args = append(args, "--config", s.ConfigFile)
 	}
 	command := Command{Path: o.Path, Args: append(args, o.Args...), Env: o.Env, Dir: o.Dir, Stderr: o.Stderr}
-	if s.Process, err = command.Start(filepath.Join(o.Dir, "server.log")); err != nil {
+	s.Process, err = command.Start(filepath.Join(o.Dir, "server.log"))
+	if err != nil {
 		return nil, err
 	}
 	err = Poll(Patience, func() error {
@@ -122,7 +125,7 @@ func (s *Server) connect() error {
 		return err
 	}
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(cert) // half a file fails the handshake, and we come again
+	roots.AppendCertsFromPEM(cert) // half a file fails the handshake, and the caller tries again
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, Protocols: new(http.Protocols)}
 	transport.Protocols.SetHTTP2(true)
 	s.Client = &http.Client{Transport: transport, Timeout: Patience}
@@ -137,7 +140,7 @@ func (s *Server) Stop() *os.ProcessState {
 		s.Signal(os.Kill)
 	}
 	if s.Client != nil {
-		s.Client.CloseIdleConnections() // or a graceful shutdown lingers over them
+		s.Client.CloseIdleConnections() // a graceful shutdown would wait for them
 	}
 	return s.Process.Stop()
 }
@@ -177,7 +180,8 @@ func (s *Server) Metrics() (map[string]float64, error) {
 			continue
 		}
 		space := strings.LastIndexByte(line, ' ')
-		if series[line[:max(space, 0)]], err = strconv.ParseFloat(line[space+1:], 64); err != nil {
+		series[line[:max(space, 0)]], err = strconv.ParseFloat(line[space+1:], 64)
+		if err != nil {
 			return nil, fmt.Errorf("/metrics: %w", err)
 		}
 	}

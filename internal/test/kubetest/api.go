@@ -20,6 +20,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	rest, known := strings.CutPrefix(r.URL.Path, collection)
 	name, subresource, _ := strings.Cut(strings.TrimPrefix(rest, "/"), "/")
+	knownSubresource := subresource == "" || subresource == "status" && collection == Mappings
 	verb := strings.ToLower(r.Method)
 	switch {
 	case verb == "post":
@@ -53,7 +54,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		code, answer = 503, status(503, "", "the server is shutting down")
 	case slices.Contains(s.forbidden, verb):
 		code, answer = 403, status(403, name, fmt.Sprintf("forbidden: User %q cannot %s %s", "test", verb, collection))
-	case !known, collection == Mappings && s.uninstalled, subresource != "" && (subresource != "status" || collection != Mappings):
+	case !known, !knownSubresource, collection == Mappings && s.uninstalled:
 		code, answer = 404, nil
 	case verb == "watch":
 	case verb == "list":
@@ -81,8 +82,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// list returns one page. Later pages show objects as they are by then, which
-// a watch from the first page's version makes up for.
+// list returns one page. Unlike a real API server's, later pages may show newer
+// objects. That does no harm: a watch from the first page's version repeats the changes.
 func (s *Server) list(collection string, r *http.Request) (int, object) {
 	version, after := len(s.history), ""
 	if from, name, ok := strings.Cut(r.URL.Query().Get("continue"), "/"); ok {
@@ -144,11 +145,13 @@ func (s *Server) watch(w http.ResponseWriter, r *http.Request, collection string
 	send := func(kind string, o object) { json.NewEncoder(w).Encode(object{"type": kind, "object": o}) }
 	for {
 		s.mu.Lock()
-		changes, changed, expired := s.history[min(version, len(s.history)):], s.changed, version < s.oldest
+		changes := s.history[min(version, len(s.history)):]
+		changed := s.changed
+		expired := version < s.oldest
 		s.mu.Unlock()
 		select {
 		case <-dropped:
-			return // and tell nothing of what has changed since
+			return // without sending the changes made since the drop
 		default:
 		}
 		if expired {
@@ -156,7 +159,8 @@ func (s *Server) watch(w http.ResponseWriter, r *http.Request, collection string
 			return
 		}
 		for _, c := range changes {
-			if version++; c.collection == collection && selects(r, metadata(c.object, "name")) {
+			version++
+			if c.collection == collection && selects(r, metadata(c.object, "name")) {
 				send(c.kind, c.object)
 			}
 		}
@@ -199,7 +203,13 @@ func merge(target, patch object) object {
 }
 
 func status(code int, name, message string) object {
-	return object{"kind": "Status", "status": "Failure", "code": code, "message": message, "details": object{"name": name}}
+	return object{
+		"kind":    "Status",
+		"status":  "Failure",
+		"code":    code,
+		"message": message,
+		"details": object{"name": name},
+	}
 }
 
 func reply(w http.ResponseWriter, code int, body object) {

@@ -213,7 +213,8 @@ func (s *Server) OnRequest(f func(verb, path string)) {
 func (s *Server) SetDown(down bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.down = down; down {
+	s.down = down
+	if down {
 		signal(&s.dropped)
 	}
 }
@@ -223,7 +224,8 @@ func (s *Server) SetDown(down bool) {
 func (s *Server) SetInstalled(installed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.uninstalled = !installed; s.uninstalled {
+	s.uninstalled = !installed
+	if s.uninstalled {
 		for name := range s.objects[Mappings] {
 			s.remove(Mappings, name)
 		}
@@ -284,11 +286,12 @@ func (s *Server) remove(collection, name string) {
 // record returns o with the next version, and tells the watches.
 func (s *Server) record(collection, kind string, o object) object {
 	o = merge(o, object{"metadata": object{"resourceVersion": strconv.Itoa(len(s.history) + 1)}})
-	s.history = append(s.history, change{collection, kind, o})
+	s.history = append(s.history, change{collection: collection, kind: kind, object: o})
 	signal(&s.changed)
 	return o
 }
 
+// signal wakes all who wait on *c, and replaces it for the next time.
 func signal(c *chan struct{}) {
 	close(*c)
 	*c = make(chan struct{})

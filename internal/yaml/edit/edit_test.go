@@ -19,34 +19,50 @@ const (
 )
 
 var appendCases = []struct{ name, text, want string }{
-	{"empty", "", block + "\n"},
-	{"blank", " \n", " \n" + block + "\n"},
-	{"comment", "# none\n", "# none\n" + block + "\n"},
-	{"comment without a final newline", "# none", "# none\n" + block},
-	{"no final newline", "- a: b", "- a: b\n" + block},
-	{"trailing comments", "- a: b # c\n  # d\n# e\n", "- a: b # c\n  # d\n# e\n" + block + "\n"},
-	{"markers", "---\n- a: b\n...\n", "---\n- a: b\n" + block + "\n...\n"},
-	{"only markers", "---\n...\n", "---\n" + block + "\n...\n"},
-	{"second document", "- a: b\n---\n- c: d\n", "- a: b\n" + block + "\n---\n- c: d\n"},
-	{"byte-order mark", "\uFEFF- a: b\n", "\uFEFF- a: b\n" + block + "\n"},
-	{"indented", "  - a:\n      - b\n", "  - a:\n      - b\n  - rolearn: r\n    groups:\n      - g\n"},
-	{"wide dash", "-   a: b\n", "-   a: b\n-   rolearn: r\n    groups:\n    - g\n"},
-	{"block scalar", "- a: |\n    b\n    # c\n", "- a: |\n    b\n    # c\n" + block + "\n"},
-	{"block scalar without a final newline", "- a: >\n    b", "- a: >\n    b\n" + block},
-	{"block scalar that keeps blank lines", "- a: |+\n    b\n\n", "- a: |+\n    b\n\n" + block + "\n"},
-	{"aliases", "- &x\n  a: b\n- *x\n", "- &x\n  a: b\n- *x\n" + block + "\n"},
-	{"Terraform", "- \"a\":\n  - \"b\"\n", "- \"a\":\n  - \"b\"\n- \"rolearn\": \"r\"\n  \"groups\":\n  - \"g\"\n"},
-	{"brackets", "[]", "[" + compact + "]"},
-	{"brackets and a newline", "[]\n", "[" + compact + "]\n"},
-	{"brackets and a comment", "[ # none\n]\n", "[" + compact + " # none\n]\n"},
-	{"compact JSON", `[{"a":"b"}]`, `[{"a":"b"},` + compact + "]"},
-	{"spaced JSON", `[ {"a": "b"} ]`, `[ {"a": "b"}, ` + compact + " ]"},
-	{"JSON by lines", "[\n  {\"a\": 1}\n]\n", "[\n  {\"a\": 1},\n  " + compact + "\n]\n"},
-	{"bracket on the last line", "[\n  {a: 1}]", "[\n  {a: 1},\n  " + compact + "]"},
-	{"trailing comma", "[\n  {a: 1}, # c\n]", "[\n  {a: 1}, # c\n  " + compact + ",\n]"},
-	{"comment after the last item", "[\n  {a: 1} # c\n]", "[\n  {a: 1}, # c\n  " + compact + "\n]"},
-	{"pretty JSON", "[\n\t{\n\t\t\"a\": 1\n\t}\n]\n",
-		"[\n\t{\n\t\t\"a\": 1\n\t},\n\t{\n\t\t\"rolearn\": \"r\",\n\t\t\"groups\": [\n\t\t\t\"g\"\n\t\t]\n\t}\n]\n"},
+	{name: "empty", text: "", want: block + "\n"},
+	{name: "blank", text: " \n", want: " \n" + block + "\n"},
+	{name: "comment", text: "# none\n", want: "# none\n" + block + "\n"},
+	{name: "comment without a final newline", text: "# none", want: "# none\n" + block},
+	{name: "no final newline", text: "- a: b", want: "- a: b\n" + block},
+	{name: "trailing comments", text: "- a: b # c\n  # d\n# e\n", want: "- a: b # c\n  # d\n# e\n" + block + "\n"},
+	{name: "markers", text: "---\n- a: b\n...\n", want: "---\n- a: b\n" + block + "\n...\n"},
+	{name: "only markers", text: "---\n...\n", want: "---\n" + block + "\n...\n"},
+	{name: "second document", text: "- a: b\n---\n- c: d\n", want: "- a: b\n" + block + "\n---\n- c: d\n"},
+	{name: "byte-order mark", text: "\uFEFF- a: b\n", want: "\uFEFF- a: b\n" + block + "\n"},
+	{
+		name: "indented",
+		text: "  - a:\n      - b\n",
+		want: "  - a:\n      - b\n  - rolearn: r\n    groups:\n      - g\n",
+	},
+	{name: "wide dash", text: "-   a: b\n", want: "-   a: b\n-   rolearn: r\n    groups:\n    - g\n"},
+	{name: "block scalar", text: "- a: |\n    b\n    # c\n", want: "- a: |\n    b\n    # c\n" + block + "\n"},
+	{name: "block scalar without a final newline", text: "- a: >\n    b", want: "- a: >\n    b\n" + block},
+	{
+		name: "block scalar that keeps blank lines",
+		text: "- a: |+\n    b\n\n",
+		want: "- a: |+\n    b\n\n" + block + "\n",
+	},
+	{name: "aliases", text: "- &x\n  a: b\n- *x\n", want: "- &x\n  a: b\n- *x\n" + block + "\n"},
+	{
+		name: "Terraform",
+		text: "- \"a\":\n  - \"b\"\n",
+		want: "- \"a\":\n  - \"b\"\n- \"rolearn\": \"r\"\n  \"groups\":\n  - \"g\"\n",
+	},
+	{name: "brackets", text: "[]", want: "[" + compact + "]"},
+	{name: "brackets and a newline", text: "[]\n", want: "[" + compact + "]\n"},
+	{name: "brackets and a comment", text: "[ # none\n]\n", want: "[" + compact + " # none\n]\n"},
+	{name: "compact JSON", text: `[{"a":"b"}]`, want: `[{"a":"b"},` + compact + "]"},
+	{name: "spaced JSON", text: `[ {"a": "b"} ]`, want: `[ {"a": "b"}, ` + compact + " ]"},
+	{name: "JSON by lines", text: "[\n  {\"a\": 1}\n]\n", want: "[\n  {\"a\": 1},\n  " + compact + "\n]\n"},
+	{name: "bracket on the last line", text: "[\n  {a: 1}]", want: "[\n  {a: 1},\n  " + compact + "]"},
+	{name: "trailing comma", text: "[\n  {a: 1}, # c\n]", want: "[\n  {a: 1}, # c\n  " + compact + ",\n]"},
+	{name: "comment after the last item", text: "[\n  {a: 1} # c\n]", want: "[\n  {a: 1}, # c\n  " + compact + "\n]"},
+	{
+		name: "pretty JSON",
+		text: "[\n\t{\n\t\t\"a\": 1\n\t}\n]\n",
+		want: "[\n\t{\n\t\t\"a\": 1\n\t},\n" +
+			"\t{\n\t\t\"rolearn\": \"r\",\n\t\t\"groups\": [\n\t\t\t\"g\"\n\t\t]\n\t}\n]\n",
+	},
 }
 
 func TestAppendThenRemove(t *testing.T) {
@@ -85,7 +101,8 @@ func TestAppendNestedAndEmptyValues(t *testing.T) {
 		{Key: "groups", List: []string{}},
 		{Key: "userid"},
 	}
-	const want = "- sso:\n    accountID: \"012345678901\"\n  username: \"{{SessionName}}\"\n  groups: []\n  userid: \"\"\n"
+	const want = "- sso:\n    accountID: \"012345678901\"\n" +
+		"  username: \"{{SessionName}}\"\n  groups: []\n  userid: \"\"\n"
 	if got, err := Append("", item); got != want || err != nil {
 		t.Errorf("got %q, %v; want %q", got, err, want)
 	}
@@ -98,23 +115,31 @@ func TestRemove(t *testing.T) {
 		index int
 		want  string
 	}{
-		{commented, 0, "# top\n\n# about b\n- b: 2\n  # inside\n  c: 3\n  # after\n-\n  d: 4\n# end\n"},
-		{commented, 1, "# top\n- a: 1 # one\n\n# about b\n  # after\n-\n  d: 4\n# end\n"},
-		{commented, 2, "# top\n- a: 1 # one\n\n# about b\n- b: 2\n  # inside\n  c: 3\n  # after\n# end\n"},
-		{"- a: |\n    x\n    # y\n- b\n", 0, "- b\n"},
-		{"- &x {a: 1}\n- *x\n- <<: *x\n", 1, "- &x {a: 1}\n- <<: *x\n"},
-		{"- &x {a: 1}\n- <<: *x\n- b\n", 1, "- &x {a: 1}\n- b\n"},
-		{"-\n-\n- a\n", 1, "-\n- a\n"},
-		{"# lone\na: 1\nb: 2\n", 0, "# lone\n"},
-		{`{"a": 1}`, 0, ""},
-		{"[1, 2, 3]", 0, "[2, 3]"},
-		{"[1, 2, 3]", 1, "[1, 3]"},
-		{"[1, 2, 3]", 2, "[1, 2]"},
-		{"[&x 1, 2]", 0, "[2]"},
-		{"[\n  1,\n  2\n]", 0, "[\n  2\n]"},
-		{"[\n  1\n]", 0, "[\n]"},
-		{"[\n  1, # one\n  # about\n  2 # two\n]", 1, "[\n  1 # one\n  # about\n]"},
-		{"[1, # one\n 2]", 1, "[1 # one\n ]"},
+		{
+			text:  commented,
+			index: 0,
+			want:  "# top\n\n# about b\n- b: 2\n  # inside\n  c: 3\n  # after\n-\n  d: 4\n# end\n",
+		},
+		{text: commented, index: 1, want: "# top\n- a: 1 # one\n\n# about b\n  # after\n-\n  d: 4\n# end\n"},
+		{
+			text:  commented,
+			index: 2,
+			want:  "# top\n- a: 1 # one\n\n# about b\n- b: 2\n  # inside\n  c: 3\n  # after\n# end\n",
+		},
+		{text: "- a: |\n    x\n    # y\n- b\n", index: 0, want: "- b\n"},
+		{text: "- &x {a: 1}\n- *x\n- <<: *x\n", index: 1, want: "- &x {a: 1}\n- <<: *x\n"},
+		{text: "- &x {a: 1}\n- <<: *x\n- b\n", index: 1, want: "- &x {a: 1}\n- b\n"},
+		{text: "-\n-\n- a\n", index: 1, want: "-\n- a\n"},
+		{text: "# lone\na: 1\nb: 2\n", index: 0, want: "# lone\n"},
+		{text: `{"a": 1}`, index: 0, want: ""},
+		{text: "[1, 2, 3]", index: 0, want: "[2, 3]"},
+		{text: "[1, 2, 3]", index: 1, want: "[1, 3]"},
+		{text: "[1, 2, 3]", index: 2, want: "[1, 2]"},
+		{text: "[&x 1, 2]", index: 0, want: "[2]"},
+		{text: "[\n  1,\n  2\n]", index: 0, want: "[\n  2\n]"},
+		{text: "[\n  1\n]", index: 0, want: "[\n]"},
+		{text: "[\n  1, # one\n  # about\n  2 # two\n]", index: 1, want: "[\n  1 # one\n  # about\n]"},
+		{text: "[1, # one\n 2]", index: 1, want: "[1 # one\n ]"},
 	} {
 		if got, err := Remove(c.text, c.index); got != c.want || err != nil {
 			t.Errorf("Remove(%q, %d) = %q, %v; want %q", c.text, c.index, got, err, c.want)
@@ -149,7 +174,8 @@ func TestRefusals(t *testing.T) {
 // TestRandomEdits compares a run of edits with the same edits on a slice.
 func TestRandomEdits(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	pieces := strings.Split("a|system:|{{X}}|: | #|- |\"|'|\\|\n|\r|\t| |,|[|]|*|&|!|null|yes|012|é|😀|\u2028|\x00|\x7f|<<|---", "|")
+	pieces := strings.Split("a|system:|{{X}}|: | #|- |\"|'|\\|\n|\r|\t| |,|[|]|*|&|!|"+
+		"null|yes|012|é|😀|\u2028|\x00|\x7f|<<|---", "|")
 	word := func() (s string) {
 		for range r.IntN(4) {
 			s += pieces[r.IntN(len(pieces))]
@@ -163,12 +189,15 @@ func TestRandomEdits(t *testing.T) {
 				var next string
 				var err error
 				// The first item stays if others use it, or if it keeps a second document second.
-				if i := r.IntN(2*len(want) + 1); i < len(want) && (i > 0 || c.name != "aliases" && c.name != "second document") {
+				keepFirst := c.name == "aliases" || c.name == "second document"
+				i := r.IntN(2*len(want) + 1)
+				if i < len(want) && (i > 0 || !keepFirst) {
 					next, err = Remove(text, i)
 					want = slices.Delete(want, i, i+1)
 				} else {
 					user, group := word(), word()
-					next, err = Append(text, []Field{{Key: "username", Value: user}, {Key: "groups", List: []string{group}}})
+					item := []Field{{Key: "username", Value: user}, {Key: "groups", List: []string{group}}}
+					next, err = Append(text, item)
 					if back, _ := Remove(next, len(want)); back != text {
 						t.Fatalf("%q came back as %q", text, back)
 					}
