@@ -147,6 +147,8 @@ func (a *app) setCluster(access *kubeconfig.Access, o updateOptions) error {
 	}
 	if cluster.CA.IsSet() {
 		access.CA, err = readCertificates(cluster.CA)
+	} else if o.from != "" {
+		a.log.Warn("the cluster has no certificate authority, so kubectl will use the system's", "source", o.from)
 	}
 	return err
 }

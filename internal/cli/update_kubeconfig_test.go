@@ -162,6 +162,9 @@ users: [{name: u, user: {password: secret, client-key: /secret}}]
 	if cluster.Server != "https://c.test" {
 		t.Errorf("--server does not beat --from: %v", result)
 	}
+
+	withoutCA := strings.Replace(l.read(admin), "certificate-authority-data", "misspelt", 1)
+	expect(t, l.update("--from", tempFile(t, "admin.conf", withoutCA), "--dry-run"), 0, "no certificate authority")
 }
 
 func TestUpdateKubeconfigRefusals(t *testing.T) {

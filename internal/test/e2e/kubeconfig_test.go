@@ -105,6 +105,9 @@ func (w *workstation) wantAllKept(name string) {
 	w.wantUser(flag, "alice")
 }
 
+// terminalScript runs its arguments in a terminal, and types its own input there.
+const terminalScript = "import pty, sys; pty.spawn(sys.argv[1:])"
+
 func TestKubeconfigCommands(t *testing.T) {
 	c, aws := sharedCluster(t), awstest.Start(t)
 	server := c.serve(t, harness.ServerOptions{Config: loginConfig, Env: aws.Env(t.TempDir())})
@@ -120,6 +123,25 @@ func TestKubeconfigCommands(t *testing.T) {
 		}
 		w.wantOutput("whoami --context "+clusterID, 0,
 			"ARN to map:  "+role.ARN, "Username:    developer:007", "Groups:      developers, system:authenticated")
+	})
+
+	t.Run("an MFA prompt", func(t *testing.T) {
+		const serial = "arn:aws:iam::111122223333:mfa/alice"
+		aws.AddRole(awstest.Role{ARN: roleARN("Guarded"), MFASerial: serial, MFACode: "123456"})
+		w := newWorkstation(t, c, aws, alice)
+		profile := fmt.Sprintf("[profile mfa]\nrole_arn = %s\nmfa_serial = %s\ncredential_source = Environment\n",
+			roleARN("Guarded"), serial)
+		w.env = append(w.env, "AWS_CONFIG_FILE="+mustWrite(t, filepath.Join(w.home, "aws-config"), profile))
+		mustRun(t, w.update("--profile mfa --role "+role.ARN+" -s mfa"))
+		for _, line := range []string{"kubectl auth whoami", "aws-iam-authenticator whoami --context " + clusterID} {
+			inTerminal := w.command("python", line)
+			inTerminal.Args = append([]string{"-c", terminalScript}, inTerminal.Args...)
+			inTerminal.Stdin = "123456\n"
+			output := mustRun(t, inTerminal)
+			if strings.Count(output, "MFA token code:") != 1 || !strings.Contains(output, "developer:mfa") {
+				t.Errorf("%s: want one prompt and a login, got:\n%s", line, output)
+			}
+		}
 	})
 
 	t.Run("a file for the team", func(t *testing.T) {
@@ -215,11 +237,30 @@ encryptionAlgorithm: ECDSA-P256
 		w := newWorkstation(t, c, aws, aws.Session(roleARN("Stranger"), "bob", time.Hour))
 		mustRun(t, w.update(""))
 		output := w.wantOutput("whoami --context "+clusterID, 1, verdict)
-		_, explain, _ := strings.Cut(output, "  aws-iam-authenticator ")
+		_, explain, _ := strings.Cut(output, "\n  aws-iam-authenticator ")
 		w.wantOutput(explain+" -c "+server.ConfigFile, 1, "ARN is not mapped")
 
 		w = newWorkstation(t, c, aws, alice)
 		mustRun(t, w.update("-i other"))
 		w.wantOutput("whoami --context other", 1, verdict, `cluster ID is "other"`)
 	})
+}
+
+func TestWatchComesBackAfterTheClustersCAIsRotated(t *testing.T) {
+	c, aws := newCluster(t), awstest.Start(t)
+	c.start(t)
+	keys := aws.Session(roleARN("Ops"), "alice", time.Hour)
+	c.apply(t, awsAuthManifest(roleRule("Ops", "before")))
+	c.serve(t, harness.ServerOptions{
+		Args: []string{"--kubeconfig", c.adminKubeconfig, "--backend-mode", "EKSConfigMap"},
+		Env:  aws.Env(t.TempDir()),
+	})
+	c.awaitLogin(t, "start", keys, "before")
+
+	// kube-apiserver makes a new CA, at the path that the kubeconfig names.
+	c.stop()
+	must(t, os.RemoveAll(filepath.Dir(c.caFile)))
+	c.start(t)
+	c.apply(t, awsAuthManifest(roleRule("Ops", "after")))
+	c.awaitLogin(t, "an edit under the new CA", keys, "after")
 }
