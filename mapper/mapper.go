@@ -10,18 +10,16 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/filewatch"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/source"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/kube"
 )
 
 // The backends.
 const (
-	MountedFile  = "MountedFile"  // mapRoles, mapUsers and mapAccounts in the config file
+	MountedFile  = "MountedFile"  // the lists under server in the config file
 	EKSConfigMap = "EKSConfigMap" // the ConfigMap kube-system/aws-auth
 	CRD          = "CRD"          // IAMIdentityMapping objects
 	DynamicFile  = "DynamicFile"  // a file of its own
@@ -35,6 +33,7 @@ type Config struct {
 	BackendModeFile string
 
 	// ConfigFile is the source of MountedFile, which has no rules without it.
+	// Its denies apply whether or not MountedFile is in the chain.
 	ConfigFile string
 	// ConfigText, if not nil, is what the caller has already read from ConfigFile.
 	ConfigText []byte
@@ -51,6 +50,8 @@ type Config struct {
 	SSORoleMatch bool
 	// ReservedPrefixes holds, by backend, how usernames must not begin.
 	ReservedPrefixes map[string][]string
+	// ReservedGroupPrefixes holds, by backend, how groups must not begin.
+	ReservedGroupPrefixes map[string][]string
 
 	// PrivateDNSName fills {{EC2PrivateDNSName}}. If nil, rules with it refuse.
 	PrivateDNSName func(ctx context.Context, instanceID string) (string, error)
@@ -77,148 +78,110 @@ type User struct {
 }
 
 // ErrNotLoaded is the error for an identity that no rule matches while a
-// backend has yet to load, so that asking again may give another answer.
+// backend has yet to load, or that reaches a deny list that has never been
+// readable. Asking again may give another answer.
 var ErrNotLoaded = errors.New("a backend has not loaded yet")
+
+// A Rule is one mapping, with its text as the operator wrote it.
+type Rule struct {
+	Backend string
+	Origin  string // FILE:LINE, or the name of an object
+	// Kind is the key that says whom the rule is for: rolearn, userarn, arn,
+	// grouparn, sso, rolearnLike or userid, or else account.
+	Kind string
+	// Match is that key's value; for sso, PARTITION:ACCOUNT:PERMISSIONSET.
+	Match    string
+	UserID   string   // if set, the only principal ID that the rule matches
+	Username string   // a template; empty stands for the canonical ARN
+	Groups   []string // templates; shared, so do not change them
+	// Expires, if set, is the first moment at which the rule no longer holds.
+	Expires time.Time
+}
+
+func newRule(r *policy.Rule) Rule {
+	if r == nil {
+		return Rule{}
+	}
+	return Rule{
+		Backend:  r.Backend,
+		Origin:   r.Origin.String(),
+		Kind:     r.Kind,
+		Match:    r.Match,
+		UserID:   r.UserID,
+		Username: r.Username,
+		Groups:   r.Groups,
+		Expires:  r.Expires,
+	}
+}
 
 // A Mapper answers from the current rules. It is safe for concurrent use.
 type Mapper struct {
-	cfg      Config
-	order    []string // as configured
-	mode     *filewatch.File
-	standing []*backend                // followed even while outside the chain
-	failures map[string]*atomic.Uint64 // by backend; they outlast a change of order
-	chain    atomic.Pointer[[]*backend]
+	sources        *source.Follower
+	privateDNSName func(ctx context.Context, instanceID string) (string, error)
 }
 
 // New checks cfg and loads the backends that are files, without using the
 // network. An invalid rule in the config file is an error if MountedFile is in
 // the chain.
 func New(cfg Config) (*Mapper, error) {
-	if cfg.Logger == nil {
-		cfg.Logger = slog.New(slog.DiscardHandler)
-	}
-	m := &Mapper{cfg: cfg, failures: map[string]*atomic.Uint64{MountedFile: {}, EKSConfigMap: {}, CRD: {}, DynamicFile: {}}}
-	r := &reader{cfg: &m.cfg}
-	r.Name = cfg.ConfigFile
-	if m.order = r.configuredOrder(); r.Errors > 0 {
-		return nil, r.err()
-	}
-	r.log()
-	order := m.order
-	if cfg.BackendModeFile != "" {
-		mode, data, err := filewatch.Open(cfg.BackendModeFile)
-		m.mode = mode
-		if _, replaced := m.readMode(data, err); replaced != nil {
-			order = replaced
-		}
-	}
-	// With a mode file, MountedFile must be ready to join even while it has a typo.
-	if inChain := slices.Contains(order, MountedFile); inChain || m.mode != nil {
-		m.standing = []*backend{m.newBackend(MountedFile)}
-		if err := m.standing[0].openConfigFile(inChain); err != nil {
-			return nil, err
-		}
-	}
-	m.cfg.ConfigText = nil // stale from here on
-	m.chain.Store(new([]*backend))
-	if err := m.arrange(order); err != nil {
+	sources, err := source.Open(source.Config(cfg))
+	if err != nil {
 		return nil, err
 	}
-	return m, nil
-}
-
-// followed gives the backends that are kept up to date.
-func (m *Mapper) followed() []*backend { return slices.Concat(m.standing, *m.chain.Load()) }
-
-// arrange makes names the chain, and keeps the backends that it has already.
-func (m *Mapper) arrange(names []string) error {
-	old := m.followed()
-	chain := make([]*backend, len(names))
-	for i, name := range names {
-		if j := slices.IndexFunc(old, func(b *backend) bool { return b.name == name }); j >= 0 {
-			chain[i] = old[j]
-			continue
-		}
-		var err error
-		if chain[i], err = m.open(name); err != nil {
-			return err
-		}
-	}
-	if m.chain.Store(&chain); m.mode != nil {
-		m.cfg.Logger.Info("order of backends", "backends", names)
-	}
-	return nil
+	return &Mapper{sources: sources, privateDNSName: cfg.PrivateDNSName}, nil
 }
 
 // Run keeps the rules in step with their sources until ctx ends. Call it once.
-func (m *Mapper) Run(ctx context.Context) {
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	running := map[*backend]context.CancelFunc{}
-	followChain := func() {
-		chain := m.followed()
-		for b, stop := range running {
-			if !slices.Contains(chain, b) {
-				stop()
-				delete(running, b)
-			}
-		}
-		for _, b := range chain {
-			if running[b] == nil {
-				ctx, stop := context.WithCancel(ctx)
-				running[b] = stop
-				wg.Go(func() { b.follow(ctx) })
-			}
-		}
-	}
-	followChain()
-	if m.mode != nil {
-		m.mode.Follow(ctx, func(data []byte, err error) {
-			m.reorder(data, err)
-			followChain()
-		})
-	}
-	<-ctx.Done()
-}
+func (m *Mapper) Run(ctx context.Context) { m.sources.Run(ctx) }
 
 // Map gives the user of the first backend that has a rule for id. Any error
 // refuses the login. It wraps ErrNotLoaded or the error of
 // Config.PrivateDNSName where those are the cause, and may hold ARNs and names.
+//
+// A Mapper does not ask IAM, so it refuses an IAM user who reaches rules for
+// groups in the user's account. Package server asks.
 func (m *Mapper) Map(ctx context.Context, id Identity) (User, error) {
-	p, err := parsePrincipal(id)
+	caller, err := policy.ParseCaller(policy.Identity(id))
 	if err != nil {
 		return User{}, err
 	}
-	var missing string
-	for _, b := range *m.chain.Load() {
-		t, err := b.await(ctx)
+	decision := m.sources.Decide(ctx, caller, policy.Facts{})
+	if decision.Verdict == policy.NeedsInstance {
+		name, err := m.instanceName(ctx, id.SessionName)
 		if err != nil {
-			return User{}, err
+			return User{}, fmt.Errorf("cannot fill the templates of the rule at %s: %w", decision.Rule.Origin, err)
 		}
-		if t == nil {
-			missing = b.name
-			continue
-		}
-		switch r, err := t.lookup(p); {
-		case err != nil:
-			return User{}, err
-		case r != nil:
-			return r.user(&m.cfg, func(placeholder string) (string, error) { return p.value(ctx, &m.cfg, placeholder) })
-		}
+		decision = m.sources.Decide(ctx, caller, policy.Facts{Instance: &policy.Instance{PrivateDNSName: name}})
 	}
-	if missing != "" {
-		return User{}, fmt.Errorf("%w, and %w: %s", errNotMapped, ErrNotLoaded, missing)
+
+	switch decision.Verdict {
+	case policy.Granted:
+		return User{Username: decision.Username, Groups: decision.Groups, Rule: newRule(decision.Rule)}, nil
+	case policy.NeedsGroups:
+		return User{}, fmt.Errorf("%s has rules for IAM groups, and a Mapper does not ask IAM", decision.Backend)
+	case policy.Unavailable:
+		return User{}, notLoaded(decision.Why())
 	}
-	return User{}, errNotMapped
+	return User{}, errors.New(decision.Why())
 }
 
-// People search logs for these words.
-var errNotMapped = errors.New("ARN is not mapped")
+func (m *Mapper) instanceName(ctx context.Context, instanceID string) (string, error) {
+	if m.privateDNSName == nil {
+		return "", errors.New(policy.PrivateDNSName + " needs EC2, which is not set up")
+	}
+	return m.privateDNSName(ctx, instanceID)
+}
+
+// notLoaded is ErrNotLoaded with a message of its own.
+type notLoaded string
+
+func (e notLoaded) Error() string { return string(e) }
+func (e notLoaded) Unwrap() error { return ErrNotLoaded }
 
 // Status describes one backend of the chain.
 type Status struct {
 	Backend  string
-	Loaded   bool      // at least once
+	Loaded   bool      // every part of its source, at least once
 	LoadedAt time.Time // of the rules in force
 	Rules    int
 	Problems int    // errors and warnings in the source as it is now
@@ -228,12 +191,17 @@ type Status struct {
 // Status describes the backends, in their current order.
 func (m *Mapper) Status() []Status {
 	var all []Status
-	for _, b := range *m.chain.Load() {
-		s := Status{Backend: b.name, Problems: int(b.problems.Load()), Failures: b.failures.Load()}
-		if t := b.table.Load(); t != nil {
-			s.Loaded, s.LoadedAt, s.Rules = true, t.built, len(t.rules)
+	for _, s := range m.sources.Status() {
+		if s.InChain {
+			all = append(all, Status{
+				Backend:  s.Backend,
+				Loaded:   s.Loaded,
+				LoadedAt: s.LoadedAt,
+				Rules:    s.Rules,
+				Problems: s.Problems,
+				Failures: s.Failures,
+			})
 		}
-		all = append(all, s)
 	}
 	return all
 }

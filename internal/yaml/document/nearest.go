@@ -3,6 +3,8 @@ package document
 import (
 	"math"
 	"strings"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
 )
 
 // maxWord bounds the work that one absurdly long word can cause.
@@ -12,31 +14,60 @@ const maxWord = 128
 // any letter case, and that number. Of equally near ones the first wins.
 func Nearest(word string, candidates []string) (nearest string, edits int) {
 	edits = math.MaxInt
-	word = strings.ToLower(word[:min(len(word), maxWord)])
-	for _, c := range candidates {
-		if d := distance(word, strings.ToLower(c[:min(len(c), maxWord)])); d < edits {
-			nearest, edits = c, d
+	for _, candidate := range candidates {
+		if d := Edits(word, candidate); d < edits {
+			nearest, edits = candidate, d
 		}
 	}
 	return nearest, edits
 }
 
-// distance is Levenshtein's, in bytes.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
+// Suggest gives the known key that an unknown one is probably meant for, or "".
+// Of a dotted key, only the last part counts towards its length.
+func Suggest(key string, known []string) string {
+	lastPart := func(s string) string { return ascii.Lower(s[strings.LastIndexByte(s, '.')+1:]) }
+	written := lastPart(key)
+	nearest, edits := Nearest(key, known)
+	if edits <= max(1, len(written)/3) {
+		return nearest
+	}
+	// One may be the other with a word added, as rolearn is arn.
+	extends := func(long, short string) bool {
+		return len(short) >= 3 && (strings.HasPrefix(long, short) || strings.HasSuffix(long, short))
+	}
+	var related []string
+	for _, candidate := range known {
+		if extends(written, lastPart(candidate)) || extends(lastPart(candidate), written) {
+			related = append(related, candidate)
+		}
+	}
+	nearest, _ = Nearest(key, related)
+	return nearest
+}
+
+// Edits counts the bytes to add, drop or replace, and the neighbours to swap,
+// that turn a into b. Letter case does not count.
+func Edits(a, b string) int {
+	a = ascii.Lower(a[:min(len(a), maxWord)])
+	b = ascii.Lower(b[:min(len(b), maxWord)])
+	// Each row holds the edits from a prefix of a to each prefix of b.
+	var twoAbove, above, row [maxWord + 1]uint8
+	for j := range len(b) + 1 {
+		row[j] = uint8(j)
 	}
 	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
+		twoAbove, above = above, row
+		row[0] = uint8(i + 1)
 		for j := range len(b) {
-			replace := diagonal
+			replace := above[j]
 			if a[i] != b[j] {
 				replace++
 			}
-			diagonal, row[j+1] = row[j+1], min(replace, row[j]+1, row[j+1]+1)
+			row[j+1] = min(replace, row[j]+1, above[j+1]+1)
+			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				row[j+1] = min(row[j+1], twoAbove[j-1]+1)
+			}
 		}
 	}
-	return row[len(b)]
+	return int(row[len(b)])
 }

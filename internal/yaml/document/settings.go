@@ -5,12 +5,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
 )
 
 // ConfigKeys are all the keys of the config file.
 var ConfigKeys = []string{
-	"clusterID", "log-verbosity",
+	"clusterID", "log-verbosity", "featureGates",
 	"role", "defaultRole", "externalID", "sessionName", "forwardSessionName", "region", "tokenOnly", "cache",
 	"server.address", "server.port", "server.hostname", "server.healthAddress", "server.metricsAddress",
 	"server.stateDir", "server.generateKubeconfig", "server.kubeconfigPregenerated",
@@ -19,69 +20,70 @@ var ConfigKeys = []string{
 	"server.dynamicfilepath", "server.dynamicfileUserIDStrict", "server.dynamicBackendModePath",
 	"server.ec2DescribeInstancesRoleARN", "server.sourceARN", "server.accounts", "server.verifyNodes",
 	"server.ec2DescribeInstancesQps", "server.ec2DescribeInstancesBurst",
-	"server.mapRoles", "server.mapUsers", "server.mapAccounts",
+	"server.mapRoles", "server.mapUsers", "server.mapGroups", "server.mapAccounts", "server.deny",
 }
 
-// Settings parses a config file and gives its values under their ConfigKeys,
-// whether they are nested or dotted. It reports false if the file does not parse.
+// Settings parses a config file and gives its values under their ConfigKeys. It
+// reports false if the file does not parse.
 func (d *Document) Settings(data []byte) (map[string]*yaml.Node, bool) {
 	root, ok := d.Mapping(data)
-	if !ok {
-		return nil, false
-	}
-	values := make([]*yaml.Node, len(ConfigKeys))
-	assign := func(key *yaml.Node, name string, value *yaml.Node) {
-		if meant := misplaced(name); meant != "" {
-			d.Report(key, Warning, "unknown key %q is ignored; the nearest known key is %q, so check its indentation", name, meant)
-		} else {
-			d.assign(values, ConfigKeys, key, name, value)
-		}
-	}
-	var server *yaml.Node // the key of the last such section
+	settings, ignored := SortSettings(root)
+	d.warnOf(ignored)
+	return settings, ok
+}
+
+// SortSettings gives the values of a config file that are not null under their
+// ConfigKeys, whether they are nested or dotted.
+func SortSettings(root *yaml.Node) (map[string]*yaml.Node, []Ignored) {
+	s := newSorter(ConfigKeys)
+	var server *yaml.Node // the key of the last such section, which is the one that counts
 	for key := range root.Pairs() {
-		if SameKey("server", key.Value) {
+		if ascii.EqualFold("server", key.Value) {
 			server = key
 		}
 	}
 	for key, value := range root.Pairs() {
-		_, edits := Nearest(key.Value, []string{"server"})
+		edits := Edits(key.Value, "server")
 		switch {
 		case key == server && !Absent(value) && value.Kind != yaml.Mapping:
-			d.Report(key, Warning, "%q needs keys and values, and is ignored; check the lines under it", key.Value)
+			s.ignore(key, value,
+				fmt.Sprintf("%q needs keys and values, and is ignored; check the lines under it", key.Value))
 		case key == server:
 			for inner, value := range value.Pairs() {
-				assign(inner, key.Value+"."+inner.Value, value)
+				s.addSetting(key.Value+"."+inner.Value, inner, value)
 			}
 		case edits == 0:
-			d.Report(key, Warning, "%q is repeated and the last one counts; merge this one into it", key.Value)
+			s.ignore(key, value,
+				fmt.Sprintf("%q is repeated and the last one counts; merge this one into it", key.Value))
 		case edits <= 2:
-			d.Report(key, Warning, `unknown key %q is ignored; the nearest known key is "server"`, key.Value)
+			s.ignore(key, value, fmt.Sprintf(`unknown key %q is ignored; the nearest known key is "server"`, key.Value))
 		default:
-			assign(key, key.Value, value)
+			s.addSetting(key.Value, key, value)
 		}
 	}
 	settings := map[string]*yaml.Node{}
-	for i, value := range values {
+	for i, value := range s.values {
 		if !Absent(value) {
 			settings[ConfigKeys[i]] = value
 		}
 	}
-	return settings, true
+	return settings, s.ignored
 }
 
-// misplaced gives the key that an unknown one would be inside or outside server.
-func misplaced(name string) string {
-	other := "server." + name
-	if prefix, rest, ok := strings.Cut(name, "."); ok && SameKey("server", prefix) {
-		other = rest
+// addSetting is add with a hint for a key that belongs inside server and is
+// outside, or the reverse.
+func (s *sorter) addSetting(name string, key, value *yaml.Node) {
+	moved := "server." + name
+	if section, inner, _ := strings.Cut(name, "."); ascii.EqualFold("server", section) {
+		moved = inner
 	}
-	is := func(name string) int {
-		return slices.IndexFunc(ConfigKeys, func(key string) bool { return SameKey(key, name) })
+	meant := Known(moved, ConfigKeys)
+	if meant == "" || Known(name, ConfigKeys) != "" {
+		s.add(name, key, value)
+		return
 	}
-	if i := is(other); i >= 0 && is(name) < 0 {
-		return ConfigKeys[i]
-	}
-	return ""
+	s.ignore(key, value, fmt.Sprintf(
+		"unknown key %q is ignored; the nearest known key is %q, so check its indentation", name, meant))
 }
 
 // Backend gives today's name of a backend.

@@ -1,0 +1,214 @@
+package rulefile
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
+)
+
+var (
+	denyMatchKeys = []string{"arn", "sessionName", "accessKeyID", "account"}
+	denyKeys      = append(slices.Clip(denyMatchKeys), "reason", "expires")
+)
+
+// unreadableList ends the message of each fault that makes a deny list unreadable.
+const unreadableList = " (until then the deny list is unreadable: earlier denies stay, and after a restart logins fail)"
+
+// denies reads a deny list.
+func (r *reader) denies(list *yaml.Node) {
+	items := document.Items(list)
+	for i, item := range items {
+		// Without its last match field, the entry would deny more than was meant.
+		if i == len(items)-1 && r.goesOnAfter(list, denyList) {
+			r.unreadableDeny(item, "the line after this deny has slipped out of it; check its indentation")
+			continue
+		}
+		r.deny(item)
+		r.ruleAmongDenies(item)
+	}
+}
+
+func (r *reader) unreadableDeny(at *yaml.Node, format string, args ...any) {
+	r.denyProblems.Report(at, document.Slip, format+unreadableList, args...)
+	r.deniesUnreadable = true
+}
+
+// deny reads one entry. It fails closed, but no wider than it must.
+func (r *reader) deny(n *yaml.Node) {
+	deny, f := parseDeny(r.ownDenyPairs(n), n)
+	for _, one := range f {
+		if one.cost == refusing {
+			r.unreadableDeny(one.at, "%s", one.message)
+		} else {
+			r.denyProblems.Report(one.at, document.Slip, "%s", one.message)
+		}
+	}
+	switch f.worst().cost {
+	case harmless:
+		deny.Backend, deny.Origin = r.Backend, r.origin(n)
+		r.Denies = append(r.Denies, deny)
+		r.DenyNodes = append(r.DenyNodes, Located{File: r.Name, Node: n})
+	case invalid:
+		r.doubtDeny(n) // it may be two entries that have run together
+	}
+}
+
+// ownDenyPairs gives the keys of an entry, without those that would narrow or
+// end it and belong to an entry below whose first line is commented out.
+func (r *reader) ownDenyPairs(n *yaml.Node) []pair {
+	var pairs []pair
+	for key, value := range n.Pairs() {
+		pairs = append(pairs, pair{name: document.Known(key.Value, denyKeys), key: key, value: value})
+		r.sectionInEntry(pairs[len(pairs)-1])
+	}
+	narrows := func(p pair) bool { return p.name != "" && p.name != "reason" }
+	for i := 1; i < len(pairs); i++ {
+		if commentedOutItem(r.between(pairs[i-1], pairs[i]), denyKeys) && slices.ContainsFunc(pairs[i:], narrows) {
+			r.denyProblems.Report(pairs[i].key, document.Slip, "%q and the keys after it do not count for the deny "+
+				"above: the first line of their entry is commented out; comment them out too", pairs[i].key.Value)
+			r.doubtDeny(n)
+			return pairs[:i]
+		}
+	}
+	return pairs
+}
+
+// parseDeny reads the keys of one entry. Of its faults, a harmless one leaves
+// the entry denying, an invalid one means that it can never match, and a
+// refusing one that nobody can tell whom it is for.
+func parseDeny(pairs []pair, at *yaml.Node) (*policy.Deny, faults) {
+	var f faults
+	deny := &policy.Deny{}
+	fields := map[string]*string{
+		"arn": &deny.ARN, "sessionName": &deny.SessionName, "accessKeyID": &deny.AccessKeyID, "account": &deny.Account,
+	}
+	seen := map[string]bool{}
+	neverEnds := false
+	for _, p := range pairs {
+		switch field := fields[p.name]; {
+		case field != nil && seen[p.name]:
+			f.add(p.key, document.Slip, refusing, "%q is repeated in this deny; a dash is probably missing", p.key.Value)
+		case field != nil && p.value.Text() == "":
+			f.add(p.key, document.Slip, refusing, "%q needs a single value; write one deny for each", p.key.Value)
+		case field != nil:
+			*field = p.value.Text()
+		case p.name == "reason" && (seen[p.name] || !document.Absent(p.value) && p.value.Kind != yaml.Scalar):
+			f.add(p.key, document.Slip, harmless, "this deny applies, but its reason cannot be read; "+
+				"give one reason, and quote it if it holds a colon or brackets")
+		case p.name == "reason":
+			deny.Reason = p.value.Text()
+		case p.name == "expires" && seen[p.name]:
+			f.add(p.key, document.Slip, harmless, "this deny never ends, because expires is repeated; keep one")
+			neverEnds = true
+		case p.name == "expires":
+			var err error
+			deny.Expires, err = ParseExpires(p.value.Text())
+			if err != nil {
+				f.add(p.key, document.Slip, harmless, "this deny never ends, because %v", err)
+			}
+		case nearDenyMatchKey(p.key.Value) != "":
+			f.add(p.key, document.Slip, refusing, "a deny has no key %q; write %s",
+				p.key.Value, nearDenyMatchKey(p.key.Value))
+		default:
+			f.add(p.key, document.Slip, harmless, "this deny applies, but %s", document.UnknownKey(p.key.Value, denyKeys))
+		}
+		seen[p.name] = true
+	}
+	if neverEnds {
+		deny.Expires = time.Time{}
+	}
+	if f.worst().cost == harmless {
+		deny.Target = parseTarget(deny, at, &f)
+	}
+	return deny, f
+}
+
+// nearDenyMatchKey gives the match field that an unknown key is nearly, or "".
+func nearDenyMatchKey(key string) string {
+	if lower := ascii.Lower(key); document.Edits(key, "arn") <= 1 || strings.Contains(lower, "arn") && len(key) <= 12 {
+		return "arn"
+	}
+	longKeys := denyMatchKeys[1:]
+	if nearest, edits := document.Nearest(key, longKeys); edits <= 2 {
+		return nearest
+	}
+	return document.Suggest(key, longKeys)
+}
+
+// parseTarget checks the match fields of a deny.
+func parseTarget(d *policy.Deny, at *yaml.Node, f *faults) policy.Target {
+	var principal *arn.ARN
+	if d.ARN != "" {
+		principal = parseDeniedARN(d.ARN)
+	}
+	isSession := principal != nil && principal.Session != ""
+	switch {
+	case d.ARN+d.SessionName+d.AccessKeyID+d.Account == "":
+		f.add(at, document.Slip, refusing, "this deny names nobody; give it arn, sessionName, accessKeyID or account")
+	case d.ARN != "" && principal == nil:
+		f.add(at, document.Slip, refusing, "%q is not the ARN of a user, root, role or session; "+
+			"write arn:PARTITION:iam::ACCOUNT:role/NAME or the like, with * or ? in a role's name only", d.ARN)
+	case d.SessionName != "" && !IsName(d.SessionName, ""):
+		f.add(at, document.Slip, refusing, "%q is not a session name; "+
+			"it holds only letters, digits and _+=,.@- and no wildcard", d.SessionName)
+	case strings.ContainsFunc(d.AccessKeyID, func(c rune) bool { return !isAlphanumeric(c) }):
+		// The value is not shown, as it may be the secret key pasted by mistake.
+		f.add(at, document.Slip, refusing, "accessKeyID holds only letters and digits; give the ID of the key")
+	case d.Account != "" && !arn.IsAccount(d.Account):
+		f.add(at, document.Slip, refusing, "%q is not an account; an account ID is 12 digits", d.Account)
+
+	case principal != nil && d.Account != "" && d.Account != principal.Account:
+		f.add(at, document.Slip, invalid, neverMatches, "its arn is in another account")
+	case principal != nil && d.SessionName != "" && principal.Canonical().Kind != arn.Role:
+		f.add(at, document.Slip, invalid, neverMatches, "only a role has sessions")
+	case isSession && d.SessionName != "" && !ascii.EqualFold(d.SessionName, principal.Session):
+		f.add(at, document.Slip, invalid, neverMatches, "its arn is that of another session")
+	}
+	return policy.NewTarget(principal, d.SessionName, d.AccessKeyID, d.Account)
+}
+
+const neverMatches = "this deny can never match, as %s; a caller must fit all its fields, so write one deny for each"
+
+// parseDeniedARN gives nil for an ARN that no caller can have.
+func parseDeniedARN(text string) *arn.ARN {
+	a, err := arn.Parse(ascii.Lower(text))
+	wildcards := ""
+	if a.Canonical().Kind == arn.Role {
+		wildcards = "*?"
+	}
+	switch {
+	case err != nil, a.Region != "", !arn.IsAccount(a.Account), isOddPath(a.Path):
+		return nil
+	case a.Kind != arn.Root && !IsName(a.Name, wildcards), a.Kind == arn.AssumedRole && !IsName(a.Session, ""):
+		return nil
+	}
+	return &a
+}
+
+// looksLikeDeny reports whether an item has a deny's match field, and only a deny's keys.
+func looksLikeDeny(n *yaml.Node) bool {
+	return hasOnlyKeys(n, denyKeys...) && !hasOnlyKeys(n, "reason", "expires")
+}
+
+// hasOnlyKeys reports whether n is a mapping with no key but these.
+func hasOnlyKeys(n *yaml.Node, keys ...string) bool {
+	for key := range n.Pairs() {
+		if document.Known(key.Value, keys) == "" {
+			return false
+		}
+	}
+	return n.Kind == yaml.Mapping
+}
+
+// doubtDeny keeps the last good denies all of whose values the item holds.
+func (r *reader) doubtDeny(n *yaml.Node) {
+	for _, value := range n.Pairs() {
+		r.doubtedDenies[ascii.Lower(value.Text())] = true
+	}
+}

@@ -1,0 +1,122 @@
+package rulefile
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
+)
+
+// A section is one of the lists that a source can have.
+type section uint8
+
+const (
+	mapRoles section = iota
+	mapUsers
+	mapGroups
+	mapAccounts
+	denyList
+	sectionCount
+
+	// customResource stands for the section of an IAMIdentityMapping, which has none.
+	customResource = sectionCount
+)
+
+// SectionKeys holds the key of each section, in their order.
+var SectionKeys = []string{"mapRoles", "mapUsers", "mapGroups", "mapAccounts", "deny"}
+
+func (s section) String() string { return SectionKeys[s] }
+
+// A sectionSet has one bit for each section.
+type sectionSet uint8
+
+const allSections sectionSet = 1<<sectionCount - 1
+
+func (s section) bit() sectionSet { return 1 << s }
+
+// ruleKeys holds the keys of an entry in each section. The first holds its ARN.
+var ruleKeys = map[section][]string{
+	mapRoles:       {"rolearn", "userid", "username", "groups", "expires", "sso", "rolearnLike"},
+	mapUsers:       {"userarn", "userid", "username", "groups", "expires"},
+	mapGroups:      {"grouparn", "userid", "username", "groups", "expires"},
+	customResource: {"arn", "userid", "username", "groups", "expires"},
+}
+
+// matchKeys say whom an entry of a list is for.
+var matchKeys = []string{"rolearn", "userarn", "grouparn", "sso", "rolearnLike"}
+
+// sectionOf gives the list in which a key of matchKeys belongs.
+func sectionOf(matchKey string) section {
+	switch matchKey {
+	case "userarn":
+		return mapUsers
+	case "grouparn":
+		return mapGroups
+	}
+	return mapRoles
+}
+
+// errorSeverity is that of an invalid entry. Earlier releases start whatever
+// mapGroups and deny hold, since they ignore those.
+func (s section) errorSeverity() string {
+	if s == mapGroups || s == denyList {
+		return document.Slip
+	}
+	return document.Error
+}
+
+// nearRuleSection reports whether a key is within two edits of a list of rules.
+func nearRuleSection(key string) bool {
+	_, edits := document.Nearest(key, SectionKeys[:denyList])
+	return edits <= 2
+}
+
+// nearDenyList reports whether a key is deny or a near miss of it. Words such as
+// env are two edits away, so that far off the value must look the part.
+func nearDenyList(key string, value *yaml.Node) bool {
+	variants := []string{"denies", "denied", "denylist", "deny_list", "deny-list", "denyrules", "mapdeny"}
+	edits := document.Edits(key, "deny")
+	if edits <= 1 || slices.Contains(variants, ascii.Lower(key)) {
+		return true
+	}
+	return edits == 2 && slices.ContainsFunc(itemsOrText(value), looksLikeDeny)
+}
+
+// isRenamedSection reports whether a key that is no near miss, such as
+// mapRolesOld, is a section that was put out of force on purpose.
+func isRenamedSection(key string) bool {
+	key = ascii.Lower(key)
+	holds := func(name string) bool { return strings.Contains(key, ascii.Lower(name)) }
+	return holds("server") || slices.ContainsFunc(SectionKeys, holds)
+}
+
+// looksLikeRestriction reports whether a key is, or may be meant for, one that narrows a rule.
+func looksLikeRestriction(key string) bool {
+	_, edits := document.Nearest(key, []string{"userid", "expires"})
+	return edits <= 1 || ascii.EqualFold(key, "deny") || strings.HasPrefix(ascii.Lower(key), "expir")
+}
+
+// matchKeyOf gives the first of matchKeys that a mapping has, or "".
+func matchKeyOf(n *yaml.Node) string {
+	for key := range n.Pairs() {
+		if known := document.Known(key.Value, matchKeys); known != "" {
+			return known
+		}
+	}
+	return ""
+}
+
+// itemsOrText gives the items of a list, which may be held as text.
+func itemsOrText(n *yaml.Node) []*yaml.Node {
+	if n.Text() == "" {
+		return document.Items(n)
+	}
+	docs, _ := n.ParseText() // what does not parse has no items
+	var items []*yaml.Node
+	for _, doc := range docs {
+		items = append(items, document.Items(doc)...)
+	}
+	return items
+}
