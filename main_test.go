@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,11 +15,15 @@ const module = "github.com/awsiamauthenticator/aws-iam-authenticator"
 // import directly. Any of them may also import the leaves.
 var mayImport = map[string]string{
 	"":                "cli",
-	"cli":             "lookup config server token mapper kube kubeconfig ec2 authedit certs handover logqueue aws/credentials aws/api yaml/document",
+	"cli":             "source inspect rulefile policy lookup config server token mapper kube kubeconfig ec2 authedit certs handover logqueue aws/credentials aws/api yaml/document",
 	"config":          "yaml/document",
 	"authedit":        "mapper yaml/edit yaml/document",
-	"server":          "lookup token mapper ec2 metrics connlimit",
-	"mapper":          "kube filewatch yaml/document",
+	"server":          "source policy lookup token mapper ec2 metrics connlimit",
+	"mapper":          "source inspect policy kube yaml/document",
+	"source":          "rulefile inspect policy kube filewatch yaml/document",
+	"inspect":         "rulefile policy yaml/document",
+	"rulefile":        "policy yaml/document",
+	"policy":          "",
 	"token":           "aws/credentials aws/api sigv4",
 	"ec2":             "lookup",
 	"lookup":          "aws/credentials aws/api sigv4",
@@ -66,6 +71,30 @@ func TestImports(t *testing.T) {
 						t.Errorf("%s may not import %s", path, dep)
 					}
 				}
+			}
+		}
+	}
+}
+
+// The decision must be a function of its arguments alone.
+func TestPolicyIsPure(t *testing.T) {
+	allowed := strings.Fields("cmp fmt slices strconv strings time " + module + "/internal/ascii " +
+		module + "/internal/aws/arn")
+	out, err := exec.Command("go", "list", "-f", `{{join .Imports " "}}`, "./internal/policy").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for path := range strings.FieldsSeq(string(out)) {
+		if !slices.Contains(allowed, path) {
+			t.Errorf("package policy may not import %s", path)
+		}
+	}
+	files, _ := filepath.Glob("internal/policy/*.go")
+	for _, file := range files {
+		code, _ := os.ReadFile(file)
+		for _, call := range []string{"time.Now", "time.Since", "time.Until", "fmt.Print", "fmt.Scan"} {
+			if !strings.HasSuffix(file, "_test.go") && strings.Contains(string(code), call) {
+				t.Errorf("%s calls %s", file, call)
 			}
 		}
 	}

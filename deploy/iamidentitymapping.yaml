@@ -24,12 +24,13 @@ spec:
         - {name: ARN, type: string, jsonPath: .spec.arn}
         - {name: Username, type: string, jsonPath: .spec.username}
         - {name: Groups, type: string, jsonPath: .spec.groups}
+        - {name: Expires, type: string, jsonPath: .spec.expires, priority: 1}
         - {name: Canonical ARN, type: string, jsonPath: .status.canonicalARN, priority: 1}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
         openAPIV3Schema:
           type: object
-          description: Maps one IAM role or user to a Kubernetes user and groups.
+          description: Maps one IAM role, user or group to a Kubernetes user and groups.
           properties:
             spec:
               type: object
@@ -37,10 +38,13 @@ spec:
               properties:
                 arn:
                   type: string
-                  description: The ARN of the role or user. If several objects name the same one, the oldest wins.
+                  description: The ARN of the role, user or group. If several objects name the same one, the oldest wins.
                 userid:
                   type: string
                   description: If set, the only principal ID that gets in, so that a role made again under the same name inherits nothing.
+                expires:
+                  type: string
+                  description: When the mapping ends, as an RFC 3339 time, or as a date, which lasts through that day in UTC.
                 username:
                   type: string
                   description: The Kubernetes username, which may hold placeholders such as {{SessionName}}. If empty, the caller's canonical ARN.

@@ -176,8 +176,9 @@ func TestModeFile(t *testing.T) {
 }
 
 func TestModeFileWithOtherFaults(t *testing.T) {
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	withLive(t, "DynamicFile", func(l *live) {
-		l.cfg.Kube = kube.Config{Kubeconfig: l.cfg.ConfigFile + ".missing"}
+		l.cfg.Kube = kube.Config{}
 		write(l, l.cfg.DynamicFile, "mapRoles: "+rule("A", "a"))
 		write(l, l.cfg.BackendModeFile, `{"backendMode": "CRD"}`)
 		l.start()

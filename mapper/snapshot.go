@@ -53,10 +53,8 @@ func Read(ctx context.Context, cfg Config, files ...File) *Snapshot {
 		s.Rules = append(s.Rules, newRule(rule))
 	}
 	for _, p := range read.Problems {
-		if p.IsError() {
-			p.Severity = document.Error
-		} else if p.Severity == document.Advice {
-			p.Severity = document.Warning
+		if p.Severity != document.Migration {
+			p.Severity = p.Shown()
 		}
 		s.Problems = append(s.Problems, Problem(p))
 	}

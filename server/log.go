@@ -45,7 +45,11 @@ func (s *Server) logOutcome(v *review, o outcome, err error) {
 		slog.String("uid", v.uid(username)),
 		slog.Any("groups", groups),
 		slog.String("stsendpoint", v.identity.STSEndpoint),
-		slog.String("rule", v.scrub(v.user.Rule.Origin)))
+		slog.String("rule", v.scrub(v.user.Rule.Origin.String())),
+		slog.String("match", v.scrub(v.user.Rule.Match)))
+	if !v.scrubbed {
+		attrs = append(attrs, slog.String("session", v.identity.SessionName))
+	}
 	s.logReview(v, o.level, o.message, attrs...)
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/awsiamauthenticator/aws-iam-authenticator/ec2"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/buildinfo"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/metrics"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/source"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
 )
 
@@ -22,11 +23,12 @@ func (s *Server) serveMetrics(w http.ResponseWriter) {
 	writeHistograms(p, "dynamic_e2e_latency_seconds",
 		"Time from a file's LastUpdatedDateTime until it took effect.", "type", s.stats.reloads)
 	s.stats.writeSTS(p)
-	s.stats.writeBackends(p, s.mapper.Status())
+	s.stats.writeBackends(p, s.sources.Status())
 	writeEC2(p, s.ec2)
 	writeGauge(p, "reviews_in_flight", "Reviews being checked or mapped.", float64(s.reviewsInFlight()))
 	writeGauge(p, "reviews_waiting_for_lookup", "Reviews in flight that wait for a lookup in AWS.",
 		float64(s.lookupSlots.count()))
+	writeCounter(p, "denied_by_rule_total", "Logins that an entry of a deny list refused.", s.stats.deniedByRule.Load())
 	writeCounter(p, "connections_evicted_total", "Client connections closed to make room.", s.stats.evictions.Load())
 	writeCounter(p, "tls_handshake_failures_total", "Connections that ended before their TLS handshake did.",
 		s.stats.handshakeFailures.Load())
@@ -87,35 +89,43 @@ func writeEC2(p *metrics.Page, resolver *ec2.Resolver) {
 	}
 }
 
-func (s *stats) writeBackends(p *metrics.Page, chain []mapper.Status) {
+func (s *stats) writeBackends(p *metrics.Page, chain []source.Status) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	dynamic := false
+	dynamic, inChain := false, 0
 	for _, b := range chain {
 		s.failures[b.Backend] = max(s.failures[b.Backend], b.Failures)
 		dynamic = dynamic || b.Backend == mapper.DynamicFile
+		if b.InChain {
+			inChain++
+		}
 	}
 	writeCounter(p, "configmap_watch_failures_total", "Failed lists, watches and loads of aws-auth.",
 		s.failures[mapper.EKSConfigMap])
 	writeCounter(p, "dynamicfile_failures_total", "Failed loads of the dynamic file.", s.failures[mapper.DynamicFile])
 	writeGauge(p, "dynamic_file_enabled", "Whether DynamicFile is in the chain.", oneIf(dynamic))
-	writeGauge(p, "dynamic_file_only", "Whether DynamicFile is the whole chain.", oneIf(dynamic && len(chain) == 1))
+	writeGauge(p, "dynamic_file_only", "Whether DynamicFile is the whole chain.", oneIf(dynamic && inChain == 1))
 
-	byBackend := func(name, kind, help string, value func(mapper.Status) float64) {
+	byBackend := func(name, kind, help string, value func(source.Status) float64) {
 		p.Family(metricPrefix+name, kind, help)
 		for _, b := range chain {
 			p.Sample(value(b), "backend", b.Backend)
 		}
 	}
 	byBackend("backend_rules", "gauge", "Rules in force.",
-		func(b mapper.Status) float64 { return float64(b.Rules) })
+		func(b source.Status) float64 { return float64(b.Rules) })
+	byBackend("backend_denies", "gauge", "Denies in force.",
+		func(b source.Status) float64 { return float64(b.Denies) })
+	byBackend("backend_next_expiry_timestamp_seconds", "gauge",
+		"When the next rule or deny expires, in Unix time; 0 if none will.",
+		func(b source.Status) float64 { return float64(max(b.NextExpiry.Unix(), 0)) })
 	byBackend("backend_problems", "gauge", "Errors and warnings in the source as it is now.",
-		func(b mapper.Status) float64 { return float64(b.Problems) })
+		func(b source.Status) float64 { return float64(b.Problems) })
 	byBackend("backend_failures_total", "counter", "Failed loads, lists and watches.",
-		func(b mapper.Status) float64 { return float64(b.Failures) })
+		func(b source.Status) float64 { return float64(b.Failures) })
 	byBackend("backend_last_load_timestamp_seconds", "gauge",
 		"When the rules in force were loaded, in Unix time; 0 if never.",
-		func(b mapper.Status) float64 { return float64(max(b.LoadedAt.Unix(), 0)) })
+		func(b source.Status) float64 { return float64(max(b.LoadedAt.Unix(), 0)) })
 }
 
 func writeCounter(p *metrics.Page, name, help string, value uint64) {

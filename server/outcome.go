@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/connlimit"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/token"
 )
 
@@ -38,6 +38,9 @@ func (s *Server) conclude(w http.ResponseWriter, v *review, err error, start tim
 	o := outcomeOf(err)
 	s.logOutcome(v, o, err)
 	s.stats.reviews[o.result].Observe(time.Since(start).Seconds())
+	if byRules, ok := errors.AsType[*refusal](err); ok && byRules.Reason == policy.Denied {
+		s.stats.deniedByRule.Add(1)
+	}
 
 	switch o.result {
 	case resultSuccess:
@@ -59,6 +62,7 @@ func outcomeOf(err error) outcome {
 	if bad, ok := errors.AsType[*requestError](err); ok {
 		return malformed(bad)
 	}
+	byRules, isRefusal := errors.AsType[*refusal](err)
 	switch {
 	case errors.Is(err, token.ErrNoPrefix):
 		o := denied(http.StatusForbidden, resultInvalid, "not an AWS IAM token")
@@ -77,7 +81,7 @@ func outcomeOf(err error) outcome {
 		return unavailable("too many reviews in flight: the limit is 1,024, of which 960 may wait for STS")
 	case errors.Is(err, errTooManyLookups):
 		return unavailable("too many reviews are waiting for a lookup: the limit is 1,024")
-	case errors.Is(err, mapper.ErrNotLoaded):
+	case isRefusal && byRules.Verdict == policy.Unavailable:
 		return unavailable("the mappings have not loaded yet")
 	case errors.Is(err, context.Canceled):
 		return unavailable("the caller hung up")

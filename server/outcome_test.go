@@ -12,13 +12,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/awstest"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/harness"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/token"
 )
 
 func TestOutcomeOfEachError(t *testing.T) {
+	notLoaded := &refusal{Decision: policy.Decision{Verdict: policy.Unavailable, Reason: policy.NotLoaded}}
 	for err, want := range map[error]string{
 		errNotPOST:            "405 malformed_request ERROR unexpected request method",
 		errNotTokenReview:     "400 malformed_request ERROR could not parse request body",
@@ -30,7 +31,8 @@ func TestOutcomeOfEachError(t *testing.T) {
 		token.ErrBusy:         "503 unavailable WARN access denied",
 		errTooManyReviews:     "503 unavailable WARN access denied",
 		errTooManyLookups:     "503 unavailable WARN access denied",
-		mapper.ErrNotLoaded:   "503 unavailable WARN access denied",
+		notLoaded:             "503 unavailable WARN access denied",
+		&refusal{}:            "403 uknown_user WARN access denied",
 		context.Canceled:      "503 unavailable WARN access denied",
 		errors.New("unknown"): "403 uknown_user WARN access denied",
 	} {

@@ -9,7 +9,7 @@ type waitingListener interface{ HoldingBack() bool }
 func (s *Server) Loaded() bool { return len(s.unloadedBackends()) == 0 }
 
 func (s *Server) unloadedBackends() (names []string) {
-	for _, status := range s.mapper.Status() {
+	for _, status := range s.sources.Status() {
 		if !status.Loaded {
 			names = append(names, status.Backend)
 		}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/token"
 )
 
@@ -14,10 +14,10 @@ import (
 type review struct {
 	request   *http.Request
 	version   typeMeta
-	holdsSlot bool           // one of the server's reviewSlots
-	identity  token.Identity // zero until STS has vouched
-	scrubbed  bool           // the identity's account is kept out of logs
-	user      mapper.User    // zero unless the login is granted
+	holdsSlot bool            // one of the server's reviewSlots
+	identity  token.Identity  // zero until STS has vouched
+	scrubbed  bool            // the identity's account is kept out of logs
+	user      policy.Decision // zero unless the login is granted
 }
 
 func (s *Server) serveReview(w http.ResponseWriter, r *http.Request) {

@@ -44,7 +44,7 @@ func (s *Server) Serve(ctx context.Context, cert tls.Certificate, webhook, healt
 	defer s.verifier.CloseIdleConnections()
 	defer wg.Wait()
 	defer stopFollowing()
-	wg.Go(func() { s.mapper.Run(following) })
+	wg.Go(func() { s.sources.Run(following) })
 
 	s.waiting, _ = webhook.(waitingListener)
 	failed := make(chan error, 2)

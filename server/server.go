@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/ec2"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/source"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/token"
 )
@@ -19,7 +20,7 @@ import (
 type Config struct {
 	// Verifier needs a ClusterID. The server sets its OnAttempt.
 	Verifier token.VerifierConfig
-	// Mapper holds the rules. The server sets its OnApply and PrivateDNSName.
+	// Mapper holds the rules. The server sets its OnApply, and does not use its PrivateDNSName.
 	Mapper mapper.Config
 	// EC2 is used only by rules with {{EC2PrivateDNSName}}.
 	EC2 ec2.Config
@@ -34,7 +35,7 @@ type Config struct {
 // A Server answers TokenReviews.
 type Server struct {
 	verifier *token.Verifier
-	mapper   *mapper.Mapper
+	sources  *source.Follower
 	ec2      *ec2.Resolver
 	scrubbed []string
 	log      *slog.Logger
@@ -64,7 +65,6 @@ func New(c Config) (*Server, error) {
 	c.Mapper.Logger = cmp.Or(c.Mapper.Logger, s.log)
 	c.Mapper.Kube.Logger = cmp.Or(c.Mapper.Kube.Logger, s.log)
 	c.Mapper.OnApply = s.stats.observeReload
-	c.Mapper.PrivateDNSName = s.privateDNSName
 	c.EC2.Logger = cmp.Or(c.EC2.Logger, s.log)
 
 	s.ec2 = ec2.New(c.EC2)
@@ -73,7 +73,7 @@ func New(c Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.mapper, err = mapper.New(c.Mapper)
+	s.sources, err = source.Open(source.Config(c.Mapper))
 	if err != nil {
 		return nil, err
 	}

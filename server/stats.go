@@ -26,6 +26,7 @@ type stats struct {
 	reviews map[string]*metrics.Histogram // by result
 	reloads map[string]*metrics.Histogram // by type
 
+	deniedByRule      atomic.Uint64
 	evictions         atomic.Uint64
 	handshakeFailures atomic.Uint64
 	droppedLogLines   func() uint64

@@ -32,6 +32,7 @@ server:
   reservedPrefixConfig:
     - backendmode: DynamicFile
       usernamePrefixReserveList: ["system:", "eks:"]
+      groupPrefixReserveList: ["system:"]
   ec2DescribeInstancesRoleARN: arn:aws:iam::111122223333:role/Describe
   sourceARN: arn:aws:eks:eu-central-1:111122223333:cluster/prod
   ec2DescribeInstancesQps: 20
@@ -53,3 +54,13 @@ server:
   mapAccounts:
     - "012345670123"
   metricsAddress: 127.0.0.2:21402
+  mapGroups:
+    - grouparn: arn:aws:iam::111122223333:group/Developers
+      username: iam:{{UserName}}
+      groups: [developers]
+      expires: 2999-12-31
+  deny:
+    - sessionName: ann@example.com
+      reason: left the team
+
+featureGates: {SSORoleMatch: true}

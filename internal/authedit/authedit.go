@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
@@ -105,7 +106,7 @@ func Remove(data map[string]string, r Rule) (Edit, error) {
 		e.Warnings = append(e.Warnings, fmt.Sprintf("%s still gets in, by the rule for %s", r, left.User.Rule.Match))
 	}
 	for _, rule := range s.Rules {
-		if a, err := arn.Parse(strings.ToLower(rule.Match)); err == nil && document.SameKey(a.Canonical().String(), r.caller()) {
+		if a, err := arn.Parse(strings.ToLower(rule.Match)); err == nil && ascii.EqualFold(a.Canonical().String(), r.caller()) {
 			e.Warnings = append(e.Warnings, fmt.Sprintf("one session of %s still gets in, by the rule for %s", r, rule.Match))
 		}
 	}
@@ -186,7 +187,7 @@ func (r Rule) last(items []*yaml.Node) int {
 			RoleARN: item.Get("rolearn").Text(), UserARN: item.Get("userarn").Text(),
 			PermissionSetName: sso.Get("permissionSetName").Text(), AccountID: sso.Get("accountID").Text(), Partition: sso.Get("partition").Text(),
 		}
-		if document.SameKey(r.caller(), other.caller()) {
+		if ascii.EqualFold(r.caller(), other.caller()) {
 			return i
 		}
 	}

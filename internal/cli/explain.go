@@ -5,9 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/inspect"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/rulefile"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/source"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/token"
 )
 
@@ -15,59 +20,130 @@ var explainCommand = command{
 	name:    "explain",
 	args:    "ARN",
 	summary: "Show which user an identity gets and by which rule, or why it is refused",
-	example: "explain -c config.yaml arn:aws:sts::111122223333:assumed-role/Admin/alice\nexplain -f aws-auth.yaml -i my-cluster --token - < token.txt",
+	example: "explain -c config.yaml arn:aws:sts::111122223333:assumed-role/Admin/alice\n" +
+		"explain -f aws-auth.yaml -i my-cluster --token - < token.txt",
 	setup: func(a *app, f *flags) action {
-		read, asJSON := a.mappingFlags(f), f.JSON()
-		var id mapper.Identity
-		var bearer string
-		f.String(&bearer, "token", "t", "have STS say whose this `TOKEN` is, in place of an ARN; - is stdin")
-		f.String(&id.UserID, "user-id", "", "the caller's principal `ID`, for rules with a userid")
-		return func(ctx context.Context) error {
-			if bearer == "" && len(a.args) != 1 || bearer != "" && (len(a.args) > 0 || id.UserID != "") {
-				return usageError("explain", errors.New("give one ARN, or else --token alone; whoami prints the caller's ARN"))
-			}
-			var refusal error
-			if bearer == "" {
-				parsed, err := arn.Parse(a.args[0])
-				if err != nil {
-					return usageError("explain", fmt.Errorf("cannot read the ARN: %w", err))
-				}
-				// STS prints a session's ID with the session name after it.
-				if id.ARN = a.args[0]; parsed.Canonical().Kind == arn.Role {
-					id.UserID, id.SessionName, _ = strings.Cut(id.UserID, ":")
-				}
-			} else if who, err := a.identify(ctx, bearer); err == nil {
-				id = mapper.Identity{ARN: who.ARN, UserID: who.UserID, SessionName: who.SessionName, AccessKeyID: who.AccessKeyID}
-			} else if errors.Is(err, token.ErrNoPrefix) || errors.Is(err, token.ErrInvalid) || errors.Is(err, token.ErrRefused) {
-				refusal = err
-			} else {
-				return err
-			}
-			a.args = nil
-			s, err := read(ctx)
-			if err != nil {
-				return err
-			}
-			a.showErrors(s)
-			e := mapper.Explanation{Refusal: refusal}
-			if refusal == nil {
-				e = s.Explain(id)
-			}
-			if s.Incomplete {
-				e.Unknown = append(e.Unknown, "the rules of a source that could not be read: a running server may answer otherwise")
-			}
-			report := newExplainJSON(id.ARN, e)
-			if *asJSON {
-				err = printJSON(a.stdout, report)
-			} else {
-				printTable(a.stdout, report.rows(e, s))
-			}
-			if err == nil && e.Refusal != nil {
-				return errSilent
-			}
-			return err
-		}
+		x := &explainer{app: a, flags: f, read: a.mappingFlags(f), asJSON: f.JSON()}
+		f.String(&x.bearer, "token", "t", "have STS say whose this `TOKEN` is, in place of an ARN; - is stdin")
+		f.String(&x.userID, "user-id", "", "the caller's principal `ID`, for rules with a userid")
+		f.List(&x.iamGroups, "iam-groups", "", "the IAM `GROUPS` that the user is in, by name or ARN")
+		f.String(&x.at, "at", "", "answer for this `TIME`, such as 2027-03-31T18:00:00Z, or the start of a date in UTC")
+		return x.run
 	},
+}
+
+type explainer struct {
+	*app
+	flags  *flags
+	read   func(context.Context) (*source.Snapshot, error)
+	asJSON *bool
+
+	bearer, userID, at string
+	iamGroups          []string
+}
+
+func (x *explainer) run(ctx context.Context) error {
+	q, err := x.question(ctx)
+	isBadToken := errors.Is(err, token.ErrNoPrefix) || errors.Is(err, token.ErrInvalid) || errors.Is(err, token.ErrRefused)
+	if err != nil && !isBadToken {
+		return err
+	}
+	e := inspect.Explanation{Refusal: err}
+
+	x.args = nil // the ARN is no stray argument
+	s, err := x.read(ctx)
+	if err != nil {
+		return err
+	}
+	x.showErrors(s)
+	if !isBadToken {
+		e = s.Explain(q)
+	}
+	if s.Incomplete {
+		e.Unknown = append(e.Unknown,
+			"the rules of a source that could not be read: a running server may answer otherwise")
+	}
+
+	report := newExplainJSON(q.Identity.ARN, e)
+	if *x.asJSON {
+		err = printJSON(x.stdout, report)
+	} else {
+		printTable(x.stdout, report.rows(e, s))
+	}
+	if err == nil && e.Refusal != nil {
+		return errSilent
+	}
+	return err
+}
+
+// question reads the flags and the argument, and has STS check a token.
+func (x *explainer) question(ctx context.Context) (q inspect.Question, err error) {
+	byToken := x.bearer != ""
+	if !byToken && len(x.args) != 1 || byToken && (len(x.args) > 0 || x.userID != "") {
+		return q, usageError("explain", errors.New("give one ARN, or else --token alone; whoami prints the caller's ARN"))
+	}
+	if x.flags.Given("at") {
+		q.At, err = parseMoment(x.at)
+		if err != nil {
+			return q, usageError("explain", err)
+		}
+	}
+	if byToken {
+		who, err := x.identify(ctx, x.bearer)
+		if err != nil {
+			return q, err
+		}
+		q.Identity = policy.Identity{
+			ARN: who.ARN, UserID: who.UserID, SessionName: who.SessionName, AccessKeyID: who.AccessKeyID,
+		}
+	} else {
+		q.Identity = policy.Identity{ARN: x.args[0], UserID: x.userID}
+	}
+
+	principal, err := arn.Parse(q.Identity.ARN)
+	if err != nil {
+		return q, usageError("explain", fmt.Errorf("cannot read the ARN: %w", err))
+	}
+	// STS prints a session's ID with the session name after it.
+	if !byToken && principal.Canonical().Kind == arn.Role {
+		q.Identity.UserID, q.Identity.SessionName, _ = strings.Cut(x.userID, ":")
+	}
+	if x.flags.Given("iam-groups") {
+		q.Facts.Membership, err = membership(principal, x.iamGroups)
+	}
+	return q, err
+}
+
+// parseMoment reads the value of --at. Unlike in expires, a date stands for its start.
+func parseMoment(text string) (time.Time, error) {
+	moment, err := time.Parse(time.DateOnly, text)
+	if err != nil {
+		moment, err = rulefile.ParseExpires(text)
+	}
+	if err != nil {
+		return moment, fmt.Errorf("--at %.60q is neither a date nor a time with its zone; "+
+			"write 2027-03-31 or 2027-03-31T18:00:00Z", text)
+	}
+	return moment, nil
+}
+
+// membership reads the value of --iam-groups. A name is that of a group in the user's account.
+func membership(user arn.ARN, groups []string) (*policy.Membership, error) {
+	if user.Kind != arn.User {
+		return nil, usageError("explain", errors.New("only IAM users are in groups; leave out --iam-groups"))
+	}
+	m := &policy.Membership{}
+	for _, group := range groups {
+		group = strings.TrimSpace(group)
+		if !strings.HasPrefix(ascii.Lower(group), "arn:") {
+			group = "arn:" + user.Partition + ":iam::" + user.Account + ":group/" + strings.TrimPrefix(group, "/")
+		}
+		if _, err := arn.ParseGroup(ascii.Lower(group)); err != nil {
+			return nil, usageError("explain", fmt.Errorf("cannot read the group %.80q: %w", group, err))
+		}
+		m.GroupARNs = append(m.GroupARNs, group)
+	}
+	return m, nil
 }
 
 type explainJSON struct {
@@ -76,28 +152,36 @@ type explainJSON struct {
 	Username   string    `json:"username"`
 	Groups     []string  `json:"groups"`
 	Rule       *ruleJSON `json:"rule"`
+	Deny       *denyJSON `json:"deny"`
 	Reason     string    `json:"reason"`
 	Unknown    []string  `json:"unknown"`
 	NearMisses []string  `json:"nearMisses"`
 }
 
-func newExplainJSON(caller string, e mapper.Explanation) explainJSON {
+func newExplainJSON(caller string, e inspect.Explanation) explainJSON {
 	j := explainJSON{
-		Result: "granted", ARN: caller, Username: e.User.Username, Groups: orEmpty(e.User.Groups),
-		Unknown: orEmpty(e.Unknown), NearMisses: orEmpty(e.NearMisses),
+		Result:     "granted",
+		ARN:        caller,
+		Username:   e.Username,
+		Groups:     orEmpty(e.Groups),
+		Unknown:    orEmpty(e.Unknown),
+		NearMisses: orEmpty(e.NearMisses),
 	}
-	if e.User.Rule.Backend != "" {
-		j.Rule = newRuleJSON(e.User.Rule)
+	if e.Rule != nil {
+		j.Rule = new(newRuleJSON(e.Rule))
+	}
+	if e.Deny != nil {
+		j.Deny = new(newDenyJSON(e.Deny))
 	}
 	if e.Refusal != nil {
 		j.Result, j.Reason = "refused", e.Refusal.Error()
-	} else if e.Conditional {
+	} else if e.NeedsUserID || e.NeedsGroups {
 		j.Result = "conditional"
 	}
 	return j
 }
 
-func (j explainJSON) rows(e mapper.Explanation, s *mapper.Snapshot) [][]string {
+func (j explainJSON) rows(e inspect.Explanation, s *source.Snapshot) [][]string {
 	var rows [][]string
 	add := func(label string, values ...string) {
 		for _, v := range values {
@@ -111,18 +195,26 @@ func (j explainJSON) rows(e mapper.Explanation, s *mapper.Snapshot) [][]string {
 	add("Reason", j.Reason)
 	if e.Refusal == nil {
 		add("Username", j.Username)
-		add("Groups", groupList(j.Groups))
+		add("Groups", inspect.GroupList(j.Groups))
 	}
-	if j.Rule != nil {
-		add("Rule", fmt.Sprintf("%s (%s): %s", j.Rule.Origin, j.Rule.Backend, matches(e.User.Rule)))
+	if e.Rule != nil {
+		add("Rule", fmt.Sprintf("%s (%s): %s", j.Rule.Origin, j.Rule.Backend, inspect.Matches(e.Rule)))
+		add("Expires", j.Rule.Expires)
+	}
+	if e.Deny != nil {
+		add("Deny", fmt.Sprintf("%s (%s): %s", j.Deny.Origin, j.Deny.Backend, inspect.Denied(e.Deny)))
+		add("Expires", j.Deny.Expires)
 	}
 	add("Near miss", j.NearMisses...)
 	add("Not known", j.Unknown...)
 	switch {
-	case j.Result == "conditional":
+	case e.NeedsUserID && e.Refusal == nil:
 		add("Next", "give --user-id; whoami prints the caller's")
-	case j.Result == "refused" && j.Rule == nil && j.ARN != "" && !s.Incomplete:
-		add("Next", fmt.Sprintf("add or correct a rule; list shows the %s of %s", count(len(s.Rules), "rule"), strings.Join(s.Backends, ", ")))
+	case e.NeedsGroups:
+		add("Next", "give --iam-groups, or --token to ask IAM")
+	case e.Refusal != nil && e.Rule == nil && e.Deny == nil && j.ARN != "" && !s.Incomplete:
+		add("Next", fmt.Sprintf("add or correct a rule; list shows the %s of %s",
+			count(len(s.List().Rules), "rule"), strings.Join(s.Backends, ", ")))
 	}
 	return rows
 }

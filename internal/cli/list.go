@@ -4,15 +4,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strconv"
-	"strings"
+	"fmt"
+	"io"
+	"slices"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/inspect"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
 )
 
 var listCommand = command{
 	name:    "list",
-	summary: "Print the rules in force, in the order in which they are tried",
+	summary: "Print the denies and rules in force, in the order in which they are tried",
 	example: "list -c config.yaml\nlist --backend-mode EKSConfigMap",
 	setup: func(a *app, f *flags) action {
 		read, asJSON := a.mappingFlags(f), f.JSON()
@@ -22,21 +24,11 @@ var listCommand = command{
 				return err
 			}
 			a.showErrors(s)
+			listing := s.List()
 			if *asJSON {
-				rules := make([]*ruleJSON, len(s.Rules))
-				for i, r := range s.Rules {
-					rules[i] = newRuleJSON(r)
-				}
-				err = printJSON(a.stdout, struct {
-					Backends []string    `json:"backends"`
-					Rules    []*ruleJSON `json:"rules"`
-				}{orEmpty(s.Backends), rules})
+				err = printJSON(a.stdout, newListJSON(s.Backends, listing))
 			} else {
-				rows := [][]string{{"BACKEND", "ORIGIN", "MATCHES", "USERNAME", "GROUPS"}}
-				for _, r := range s.Rules {
-					rows = append(rows, []string{r.Backend, r.Origin, matches(r), cmp.Or(r.Username, "(its ARN)"), groupList(r.Groups)})
-				}
-				printTable(a.stdout, rows)
+				printListing(a.stdout, listing)
 			}
 			if s.Incomplete {
 				return errors.New("this list is incomplete; a running server may still hold its last good rules")
@@ -46,25 +38,83 @@ var listCommand = command{
 	},
 }
 
-// matches says whom a rule is for.
-func matches(r mapper.Rule) string {
-	text := r.Match
-	if r.Kind == "sso" || r.Kind == "account" || r.Kind == "userid" {
-		text = r.Kind + " " + text
-	}
-	if r.UserID != "" && r.Kind != "userid" {
-		text += " with userid " + r.UserID
-	}
-	return text
+type listJSON struct {
+	Backends   []string         `json:"backends"`
+	Denies     []denyJSON       `json:"denies"`
+	Rules      []ruleJSON       `json:"rules"`
+	NotInForce []notInForceJSON `json:"notInForce"`
 }
 
-// groupList quotes a group that could pass for two.
-func groupList(groups []string) string {
-	shown := make([]string, len(groups))
-	for i, g := range groups {
-		if shown[i] = g; strings.ContainsAny(g, `, "`) {
-			shown[i] = strconv.Quote(g)
-		}
+type notInForceJSON struct {
+	ruleJSON
+	Reason string `json:"reason"`
+}
+
+func newListJSON(backends []string, l inspect.Listing) listJSON {
+	j := listJSON{Backends: orEmpty(backends), Denies: []denyJSON{}, Rules: []ruleJSON{}, NotInForce: []notInForceJSON{}}
+	for _, deny := range l.Denies {
+		j.Denies = append(j.Denies, newDenyJSON(deny))
 	}
-	return cmp.Or(strings.Join(shown, ", "), "(none)")
+	for _, rule := range l.Rules {
+		j.Rules = append(j.Rules, newRuleJSON(rule))
+	}
+	for _, skipped := range notInForce(l) {
+		j.NotInForce = append(j.NotInForce, notInForceJSON{ruleJSON: newRuleJSON(skipped.Rule), Reason: skipped.Reason})
+	}
+	return j
+}
+
+// notInForce shows each expired deny as a rule of the kind deny, after the rules.
+func notInForce(l inspect.Listing) []inspect.Skipped {
+	all := slices.Clone(l.NotInForce)
+	for _, deny := range l.ExpiredDenies {
+		all = append(all, inspect.Skipped{
+			Rule: &policy.Rule{
+				Backend: deny.Backend, Origin: deny.Origin, Kind: "deny", Match: inspect.Denied(deny), Expires: deny.Expires,
+			},
+			Reason: "it expired at " + policy.FormatTime(deny.Expires),
+		})
+	}
+	return all
+}
+
+func printListing(w io.Writer, l inspect.Listing) {
+	if len(l.Denies) > 0 {
+		rows := [][]string{{"BACKEND", "ORIGIN", "DENIES", "EXPIRES", "REASON"}}
+		for _, d := range l.Denies {
+			expires := cmp.Or(formatEnd(d.Expires), "never")
+			rows = append(rows, []string{d.Backend, d.Origin.String(), inspect.Denied(d), expires, d.Reason})
+		}
+		printTable(w, rows)
+		fmt.Fprintln(w)
+	}
+
+	printTable(w, ruleRows(l.Rules))
+
+	if skipped := notInForce(l); len(skipped) > 0 {
+		rows := [][]string{{"BACKEND", "ORIGIN", "MATCHES", "WHY"}}
+		for _, s := range skipped {
+			rows = append(rows, []string{s.Rule.Backend, s.Rule.Origin.String(), inspect.Matches(s.Rule), s.Reason})
+		}
+		fmt.Fprintln(w, "\nNot in force:")
+		printTable(w, rows)
+	}
+}
+
+// ruleRows has the column EXPIRES only if some rule ends.
+func ruleRows(rules []*policy.Rule) [][]string {
+	rows := [][]string{{"BACKEND", "ORIGIN", "MATCHES", "USERNAME", "GROUPS"}}
+	someEnd := slices.ContainsFunc(rules, func(r *policy.Rule) bool { return !r.Expires.IsZero() })
+	if someEnd {
+		rows[0] = append(rows[0], "EXPIRES")
+	}
+	for _, r := range rules {
+		username := cmp.Or(r.Username, "(its ARN)")
+		row := []string{r.Backend, r.Origin.String(), inspect.Matches(r), username, inspect.GroupList(r.Groups)}
+		if someEnd {
+			row = append(row, cmp.Or(formatEnd(r.Expires), "never"))
+		}
+		rows = append(rows, row)
+	}
+	return rows
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/config"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/source"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/kube"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
@@ -18,7 +19,8 @@ import (
 // read its mappings.
 func (a *app) backendFlags(f *flags) {
 	s := &a.config.Server
-	f.List(&s.BackendMode, "backend-mode", "", "ask these backends, in order: `MountedFile|EKSConfigMap|CRD|DynamicFile`")
+	f.List(&s.BackendMode, "backend-mode", "",
+		"ask these backends, in order: `MountedFile|EKSConfigMap|CRD|DynamicFile`")
 	f.String(&s.Kubeconfig, "kubeconfig", "", "the kubeconfig `FILE` for the backends EKSConfigMap and CRD")
 	f.String(&s.Master, "master", "", "the API server's `URL`, in place of the kubeconfig's")
 	f.String(&s.Partition, "partition", "", "the AWS partition's `ID`")
@@ -38,90 +40,77 @@ func (a *app) mapperConfig() mapper.Config {
 		Partition:               s.Partition,
 		SSORoleMatch:            c.Gates.On(config.SSORoleMatch),
 		ReservedPrefixes:        s.ReservedPrefixes,
+		ReservedGroupPrefixes:   s.ReservedGroupPrefixes,
 		Logger:                  a.log,
 	}
 }
 
 // mappingFlags declares the flags of a command that reads mappings, and
 // returns the function that reads them.
-func (a *app) mappingFlags(f *flags) func(context.Context) (*mapper.Snapshot, error) {
+func (a *app) mappingFlags(f *flags) func(context.Context) (*source.Snapshot, error) {
 	var paths []string
 	f.List(&paths, "file", "f", "read a manifest or dynamic `FILE` in place of its backend's source; - is stdin")
 	a.backendFlags(f)
-	return func(ctx context.Context) (*mapper.Snapshot, error) {
-		if len(a.args) > 0 {
-			return nil, fmt.Errorf("unexpected argument %.60q; give each file its own -f", a.args[0])
-		}
-		cfg := a.mapperConfig()
-		cfg.Kube.DefaultKubeconfig = true
-		// With no config file, the server's defaults say nothing about this server.
-		if cfg.ConfigFile == "" && !f.Given("partition") {
-			cfg.Partition = ""
-		}
-		if cfg.ConfigFile == "" && !f.Given("backend-mode") {
-			if cfg.Backends = nil; len(paths) == 0 {
-				return nil, errors.New("no mappings to read; give the server's config with -c, a manifest with -f, or --backend-mode EKSConfigMap for the cluster's aws-auth")
-			}
-		}
-		files := make([]mapper.File, len(paths))
-		for i, path := range paths {
-			var err error
-			if files[i], err = a.readFile(path); err != nil {
-				return nil, err
-			}
-		}
-		return mapper.Read(ctx, cfg, files...), nil
-	}
+	return func(ctx context.Context) (*source.Snapshot, error) { return a.readMappings(ctx, f, paths) }
 }
 
-func (a *app) readFile(path string) (mapper.File, error) {
+// readMappings reads the chain that the flags describe, with the files at paths in place of their sources.
+func (a *app) readMappings(ctx context.Context, f *flags, paths []string) (*source.Snapshot, error) {
+	if len(a.args) > 0 {
+		return nil, fmt.Errorf("unexpected argument %.60q; give each file its own -f", a.args[0])
+	}
+	cfg := source.Config(a.mapperConfig())
+	cfg.Kube.DefaultKubeconfig = true
+	// With no config file, the server's defaults say nothing about this server.
+	if cfg.ConfigFile == "" && !f.Given("partition") {
+		cfg.Partition = ""
+	}
+	if cfg.ConfigFile == "" && !f.Given("backend-mode") {
+		cfg.Backends = nil
+		if len(paths) == 0 {
+			return nil, errors.New("no mappings to read; give the server's config with -c, a manifest with -f, " +
+				"or --backend-mode EKSConfigMap for the cluster's aws-auth")
+		}
+	}
+	files := make([]source.File, len(paths))
+	for i, path := range paths {
+		var err error
+		files[i], err = a.readFile(path)
+		if err != nil {
+			return nil, err
+		}
+	}
+	s := source.Read(ctx, cfg, files...)
+	s.Chain.VerifyNodes = a.config.Server.VerifyNodes
+	return s, nil
+}
+
+func (a *app) readFile(path string) (source.File, error) {
 	if path == "-" {
 		data, err := safefile.ReadFrom(a.stdin, "stdin")
-		return mapper.File{Name: "stdin", Data: data}, err
+		return source.File{Name: "stdin", Data: data}, err
 	}
 	data, err := safefile.Read(path)
-	return mapper.File{Name: path, Data: data}, err
+	return source.File{Name: path, Data: data}, err
 }
 
 // showErrors tells the user of list or explain what is not in force.
-func (a *app) showErrors(s *mapper.Snapshot) {
-	printProblems(a.stderr, slices.DeleteFunc(slices.Clone(s.Problems), func(p mapper.Problem) bool { return p.Severity != document.Error }))
+func (a *app) showErrors(s *source.Snapshot) {
+	isNoError := func(p document.Problem) bool { return !p.IsError() }
+	printProblems(a.stderr, withoutRepeats(slices.DeleteFunc(slices.Clone(s.Problems), isNoError)))
 }
 
-func printProblems(w io.Writer, problems []mapper.Problem) {
+func printProblems(w io.Writer, problems []document.Problem) {
 	var out []byte
 	for _, p := range problems {
+		severity := p.Shown()
 		if p.Severity == document.Migration {
-			p.Severity = "warning: migration"
+			severity = "warning: migration"
 		}
 		if p.File != "" {
 			out = fmt.Appendf(out, "%s: ", printable(document.Place(p.File, p.Line)))
 		}
-		out = fmt.Appendf(out, "%s: %s\n", p.Severity, printable(p.Message))
+		out = fmt.Appendf(out, "%s: %s\n", severity, printable(p.Message))
 	}
 	w.Write(out)
-}
-
-// ruleJSON is a rule in the output of list and explain.
-type ruleJSON struct {
-	Backend  string   `json:"backend"`
-	Origin   string   `json:"origin"`
-	Kind     string   `json:"kind"`
-	Match    string   `json:"match"`
-	UserID   string   `json:"userid"`
-	Username string   `json:"username"`
-	Groups   []string `json:"groups"`
-}
-
-func newRuleJSON(r mapper.Rule) *ruleJSON {
-	r.Groups = orEmpty(r.Groups)
-	return (*ruleJSON)(&r)
-}
-
-// orEmpty spares scripts a null where they expect a list.
-func orEmpty[T any](list []T) []T {
-	if list == nil {
-		return []T{}
-	}
-	return list
 }

@@ -24,7 +24,7 @@ func (a *app) checkWebhookSettings(lowestPort int) error {
 }
 
 // settingsProblems tidies the webhook's settings and finds those with which it
-// cannot start, but for the backends, which package mapper checks. Only server
+// cannot start, but for the backends, which package source checks. Only server
 // can use the port 0, which stands for any free one.
 func (a *app) settingsProblems(lowestPort int) (problems []document.Problem) {
 	fail := func(key, format string, args ...any) {

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/source"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
 )
 
 var validateCommand = command{
@@ -26,22 +26,13 @@ var validateCommand = command{
 				return err
 			}
 			problems := a.allProblems(s, migration)
-			report := validateJSON{Rules: len(s.Rules), Problems: []problemJSON{}}
-			for _, p := range problems {
-				severity := document.Warning
-				if p.Severity == document.Error {
-					severity = p.Severity
-					report.Errors++
-				}
-				report.Problems = append(report.Problems, problemJSON{p.File, p.Line, severity, p.Severity == document.Migration, p.Message})
-			}
-			report.Warnings = len(problems) - report.Errors
-			report.Valid = report.Errors == 0 && (!strict || report.Warnings == 0)
+			report := newValidateJSON(len(s.List().Rules), problems, strict)
 			if *asJSON {
 				err = printJSON(a.stdout, report)
 			} else {
 				printProblems(a.stdout, problems)
-				_, err = fmt.Fprintf(a.stdout, "%s, %s, %s\n", count(report.Rules, "rule"), count(report.Errors, "error"), count(report.Warnings, "warning"))
+				_, err = fmt.Fprintf(a.stdout, "%s, %s, %s\n",
+					count(report.Rules, "rule"), count(report.Errors, "error"), count(report.Warnings, "warning"))
 			}
 			if err == nil && !report.Valid {
 				return errSilent
@@ -67,26 +58,62 @@ type problemJSON struct {
 	Message   string `json:"message"`
 }
 
-// allProblems joins the config file's problems and the mappings', by file and line.
-func (a *app) allProblems(s *mapper.Snapshot, migration bool) []mapper.Problem {
-	var all []mapper.Problem
-	for _, p := range append(a.problems, a.settingsProblems(0)...) {
-		all = append(all, mapper.Problem(p))
+func newValidateJSON(rules int, problems []document.Problem, strict bool) validateJSON {
+	report := validateJSON{Rules: rules, Problems: []problemJSON{}}
+	for _, p := range problems {
+		if p.IsError() {
+			report.Errors++
+		} else {
+			report.Warnings++
+		}
+		report.Problems = append(report.Problems, problemJSON{
+			File:      p.File,
+			Line:      p.Line,
+			Severity:  p.Shown(),
+			Migration: p.Severity == document.Migration,
+			Message:   p.Message,
+		})
 	}
+	report.Valid = report.Errors == 0 && (!strict || report.Warnings == 0)
+	return report
+}
+
+// allProblems joins the config file's problems and the mappings', by file and line.
+func (a *app) allProblems(s *source.Snapshot, migration bool) []document.Problem {
+	all := slices.Concat(a.problems, a.settingsProblems(0))
 	for _, p := range s.Problems {
-		if p.File == a.config.Path && p.Line == 0 { // only the order of backends has no line of its own
+		// Only a problem with the order of backends has no line of its own.
+		if p.File == a.config.Path && p.Line == 0 {
 			p.Line = a.config.Line("server.backendMode", "server.dynamicfilepath")
 		}
 		all = append(all, p)
 	}
-	// A syntax error is found by both, and an alias repeats its anchor's problems.
-	seen := map[mapper.Problem]bool{}
-	all = slices.DeleteFunc(all, func(p mapper.Problem) bool {
-		defer func() { seen[p] = true }()
-		return seen[p] || p.Severity == document.Migration && !migration
+	if !migration {
+		all = slices.DeleteFunc(all, func(p document.Problem) bool { return p.Severity == document.Migration })
+	}
+	all = withoutRepeats(all)
+	slices.SortStableFunc(all, func(a, b document.Problem) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
 	})
-	slices.SortStableFunc(all, func(a, b mapper.Problem) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
 	return all
+}
+
+// withoutRepeats keeps one of each problem. An alias repeats those of its anchor.
+// A misplaced key is a warning as a setting and, if it holds rules, an error too.
+func withoutRepeats(problems []document.Problem) []document.Problem {
+	var kept []document.Problem
+	indexOf := map[document.Problem]int{}
+	for _, p := range problems {
+		key := document.Problem{File: p.File, Line: p.Line, Message: p.Message}
+		i, seen := indexOf[key]
+		if !seen {
+			indexOf[key] = len(kept)
+			kept = append(kept, p)
+		} else if p.IsError() {
+			kept[i] = p
+		}
+	}
+	return kept
 }
 
 func count(n int, noun string) string {

@@ -15,7 +15,7 @@ import (
 )
 
 // Config has a field for each key of the config file, but for the rules, which
-// package mapper reads from Text.
+// package rulefile reads from Text.
 type Config struct {
 	Path string // of the config file; empty if there is none
 	Text []byte // its contents
@@ -58,7 +58,8 @@ type Server struct {
 	BackendMode             []string
 	Kubeconfig              string
 	Master                  string
-	ReservedPrefixes        map[string][]string // by backend
+	ReservedPrefixes        map[string][]string // of usernames, by backend
+	ReservedGroupPrefixes   map[string][]string // by backend
 	DynamicFilePath         string
 	DynamicFileUserIDStrict bool
 	DynamicBackendModePath  string
@@ -127,6 +128,7 @@ func (c *Config) Read(path string, text []byte) []document.Problem {
 
 	r.text("clusterID", &c.ClusterID)
 	r.text("log-verbosity", &c.LogVerbosity)
+	r.gates(c.Gates)
 	r.text("defaultRole", &c.Role)
 	r.text("role", &c.Role)
 	r.text("externalID", &c.ExternalID)
@@ -158,7 +160,7 @@ func (c *Config) Read(path string, text []byte) []document.Problem {
 	r.text("server.sourceARN", &s.SourceARN)
 	r.number("server.ec2DescribeInstancesQps", &s.EC2QPS)
 	r.number("server.ec2DescribeInstancesBurst", &s.EC2Burst)
-	s.ReservedPrefixes = r.reservedPrefixes()
+	r.reservedPrefixes(s)
 	s.Accounts = r.accounts()
 	s.VerifyNodes = r.verifyNodes()
 
@@ -235,35 +237,4 @@ func (r *reader) number(key string, to *int) {
 		r.Report(r.values[key], document.Warning,
 			"%s: %q is ignored and %d applies; write a whole number", key, text, *to)
 	}
-}
-
-func (r *reader) reservedPrefixes() map[string][]string {
-	reserved := map[string][]string{}
-	for _, item := range document.Items(r.values["server.reservedPrefixConfig"]) {
-		// Going on without a prefix would grant what the operator has forbidden.
-		if item.Kind != yaml.Mapping && item.Value != "" || item.Kind == yaml.Sequence {
-			r.Report(item, document.Error,
-				"each item of reservedPrefixConfig needs keys; give it backendmode and usernamePrefixReserveList")
-			continue
-		}
-		f := r.Fields(item, "backendmode", "usernamePrefixReserveList")
-		backend, err := document.Backend(strings.Clone(f[0].Text()))
-		if err != nil {
-			r.Report(item, document.Warning, "this item of reservedPrefixConfig reserves nothing: backendmode: %v", err)
-			continue
-		}
-		if backend != f[0].Text() {
-			r.Report(item, document.Migration,
-				"these prefixes are reserved; the original ignores them under the old name %s", f[0].Text())
-		}
-		if _, repeated := reserved[backend]; repeated {
-			r.Report(item, document.Warning,
-				"reservedPrefixConfig repeats %s and the last one counts; merge the two", backend)
-		}
-		reserved[backend] = nil
-		for _, prefix := range r.Texts(f[1], document.Error, "usernamePrefixReserveList") {
-			reserved[backend] = append(reserved[backend], strings.Clone(prefix.Value))
-		}
-	}
-	return reserved
 }

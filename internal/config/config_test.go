@@ -30,7 +30,7 @@ func TestEveryKey(t *testing.T) {
 		}
 	}
 	want := &Config{
-		ClusterID: "prod.example.com", LogVerbosity: "debug", LogFormat: "text", Gates: Gates{},
+		ClusterID: "prod.example.com", LogVerbosity: "debug", LogFormat: "text", Gates: Gates{SSORoleMatch: true},
 		Role: "arn:aws:iam::111122223333:role/Admin", ExternalID: "shared-secret", SessionName: "alice",
 		ForwardSessionName: true, Region: "eu-west-1", TokenOnly: true, Cache: true,
 		Server: Server{
@@ -41,8 +41,9 @@ func TestEveryKey(t *testing.T) {
 			ScrubbedAccounts:   []string{"444455556666", "012345670123"},
 			BackendMode:        []string{"MountedFile", "DynamicFile"},
 			Kubeconfig:         "/etc/kubernetes/auth.conf", Master: "https://127.0.0.1:6443",
-			ReservedPrefixes: map[string][]string{"DynamicFile": {"system:", "eks:"}},
-			DynamicFilePath:  "/etc/auth/rules.json", DynamicFileUserIDStrict: true,
+			ReservedPrefixes:      map[string][]string{"DynamicFile": {"system:", "eks:"}},
+			ReservedGroupPrefixes: map[string][]string{"DynamicFile": {"system:"}},
+			DynamicFilePath:       "/etc/auth/rules.json", DynamicFileUserIDStrict: true,
 			DynamicBackendModePath: "/etc/auth/mode.json",
 			EC2RoleARN:             "arn:aws:iam::111122223333:role/Describe",
 			SourceARN:              "arn:aws:eks:eu-central-1:111122223333:cluster/prod",
@@ -110,13 +111,13 @@ func TestGates(t *testing.T) {
 		"": false, "SSORoleMatch=true": true, "AllAlpha=true": true, "AllBeta=true": false,
 		"SSORoleMatch=false,AllAlpha=true": false, "IAMIdentityMappingCRD=1, SSORoleMatch = t,": true,
 	} {
-		g := Gates{}
+		g := Gates{SSORoleMatch: true}
 		if err := g.Set(list); err != nil || g.On(SSORoleMatch) != want {
 			t.Errorf("%q: got %v, %v", list, g, err)
 		}
 	}
 	for _, list := range []string{"SSORoleMatch", "SSORoleMatch=yes", "Other=true"} {
-		if (Gates{}).Set(list) == nil {
+		if (Gates{SSORoleMatch: true}).Set(list) == nil {
 			t.Errorf("%q is accepted", list)
 		}
 	}

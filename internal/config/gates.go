@@ -2,9 +2,13 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 )
 
 // The feature gates that have an effect. Both are alpha, and off by default.
@@ -13,7 +17,7 @@ const (
 	SSORoleMatch              = "SSORoleMatch"
 )
 
-// Gates is the value of --feature-gates.
+// Gates is the value of --feature-gates and of the key featureGates.
 type Gates map[string]bool
 
 // On reports whether a gate is set, by name or else through AllAlpha.
@@ -45,3 +49,28 @@ func (g Gates) Set(list string) error {
 }
 
 func (g Gates) String() string { return "" }
+
+// gates adds the config file's gates to those of the flag, which win.
+func (r *reader) gates(ofFlag Gates) {
+	n := r.values["featureGates"]
+	ofFile := Gates{}
+	set := func(at *yaml.Node, list string) {
+		if err := ofFile.Set(strings.Clone(list)); err != nil {
+			r.Report(at, document.Warning, "this feature gate is ignored: %v", err)
+		}
+	}
+	if n != nil && n.Kind == yaml.Sequence {
+		r.Report(n, document.Warning, "featureGates is ignored; write it as {SSORoleMatch: true}")
+	}
+	set(n, n.Text()) // the flag's own form
+	for name, value := range n.Pairs() {
+		set(name, name.Value+"="+value.Text())
+	}
+	if len(ofFile) > 0 {
+		r.Report(n, document.Migration, "these gates apply; the original takes them only from --feature-gates")
+	}
+	if _, setsAll := ofFlag["AllAlpha"]; !setsAll {
+		maps.Copy(ofFile, ofFlag)
+		maps.Copy(ofFlag, ofFile)
+	}
+}

@@ -55,6 +55,7 @@ func (m *migration) note(n *yaml.Node, format string, args ...any) {
 }
 
 func (m *migration) entry(e *rulefile.Entry) {
+	const mayGrant = "the original may grant %q, and here the rule is invalid"
 	rule := e.Rules[0]
 	switch {
 	case e.MatchKey == "account":
@@ -64,6 +65,11 @@ func (m *migration) entry(e *rulefile.Entry) {
 		return
 	case e.SeveralARNs:
 		m.note(e.Node, "the original may grant one of this rule's ARNs, and here none gets in")
+		return
+	case e.RunTogether:
+		if e.MatchKey == "rolearn" {
+			m.note(e.Node, mayGrant, rule.Match)
+		}
 		return
 	case rule.Rank == policy.ByGroup:
 		m.note(e.Match, "%q admits that IAM group's members; the original has no rules for groups", rule.Match)
@@ -76,7 +82,7 @@ func (m *migration) entry(e *rulefile.Entry) {
 	// The original skips an invalid rule in a file, or does not start, but takes it from aws-auth.
 	isForARN := rule.Key != "" && rule.Rank < policy.ByUserID
 	if isForARN && e.Fault != "" && (m.opts.Backend == rulefile.EKSConfigMap || rule.Effect == policy.Refuses) {
-		m.note(e.Node, "the original may grant %q, and here the rule is invalid", rule.Match)
+		m.note(e.Node, mayGrant, rule.Match)
 	}
 	if e.HasStrayKeys {
 		m.note(e.Node, "the original gives this rule the last of each key, and here the stray keys do not count")

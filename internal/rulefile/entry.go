@@ -249,6 +249,7 @@ func (r *reader) runTogether(n *yaml.Node, pairs []pair, in setting, f faults) {
 			Located:     Located{File: r.Name, Node: in.at},
 			Values:      valuesOf(part),
 			Fault:       f[0].message,
+			RunTogether: true,
 			SeveralARNs: severalARNs,
 		}
 		if e.Match == nil {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/text"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
@@ -96,6 +97,7 @@ func ReadDynamicFile(name string, data []byte, err error, opts Options) *Content
 		r.dynamicLists(file.root)
 	}
 	r.laterDocuments(file.docs, file.err, scannerForFile())
+	r.saysNothing = r.unparsedSections != 0 && r.hasNoTrace()
 	return r.done()
 }
 
@@ -152,9 +154,15 @@ func (r *reader) parseFile(data []byte) (parsedFile, bool) {
 	}
 	r.unparsedSections = allSections
 	r.Unparsed = append(r.Unparsed, r.Name)
-	whole := string(r.text)
-	f := r.damagedText(whole, scannerForFile())
-	// With no ARN or account anywhere, it is more likely cut short or the wrong file than an edit.
-	r.saysNothing = !f.any() && !strings.Contains(whole, "arn:") && len(accountsIn(whole)) == 0
+	r.damagedText(string(r.text), scannerForFile())
+	r.saysNothing = r.hasNoTrace()
 	return parsedFile{}, false
+}
+
+// hasNoTrace reports whether a file holds no ARN, account or deny, even in a comment.
+// If it does not parse either, it is more likely cut short, or the wrong file, than an edit.
+func (r *reader) hasNoTrace() bool {
+	whole := ascii.Lower(string(r.text))
+	hasEntries := len(r.Items) > 0 || len(r.Denies) > 0 || r.deniesUnreadable
+	return !hasEntries && !strings.Contains(whole, "arn:aws") && len(accountsIn(whole)) == 0
 }

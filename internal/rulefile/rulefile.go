@@ -94,8 +94,9 @@ type Entry struct {
 	Rules []*policy.Rule
 	// Fault says why the entry admits nobody. It is empty for a valid one.
 	Fault string
-	// SeveralARNs says that it holds more than one rolearn or userarn.
-	SeveralARNs bool
+	// RunTogether says that it is one of several rules that YAML reads as one
+	// item, and SeveralARNs that more than one of those has a rolearn or userarn.
+	RunTogether, SeveralARNs bool
 	// HasStrayKeys says that it holds keys of another rule, which are not in Values.
 	HasStrayKeys bool
 }

@@ -159,7 +159,9 @@ func (b *backend) status(now time.Time) Status {
 		return s
 	}
 	s.Loaded = !l.link.Incomplete && !l.link.DeniesUnknown
-	s.LoadedAt = l.at
+	if s.Loaded {
+		s.LoadedAt = l.at
+	}
 	s.Rules = l.ruleEnds.inForce(now, &s.NextExpiry)
 	s.Denies = l.denyEnds.inForce(now, &s.NextExpiry)
 	return s

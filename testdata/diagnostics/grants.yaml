@@ -15,9 +15,9 @@ data:
       group: [system:nodes]
     - rolearn: arn:aws:iam::111122223333:role/B
       username: first
-      username: second
       groups:
         - system:masters:
+      username: second
     - rolearn: arn:aws:iam::111122223333:role/C
       username: [c]
     - {rolearn: "arn:aws:iam::111122223333:role/D", username: hidden}

@@ -37,6 +37,14 @@ type Problem struct {
 // IsError reports whether the problem keeps something from being in force.
 func (p Problem) IsError() bool { return p.Severity == Error || p.Severity == Slip }
 
+// Shown gives the severity as users see it: Error or Warning.
+func (p Problem) Shown() string {
+	if p.IsError() {
+		return Error
+	}
+	return Warning
+}
+
 // Place is FILE:LINE, or FILE where there is no line.
 func Place(file string, line int) string {
 	if line == 0 {

@@ -1,0 +1,76 @@
+package config
+
+import (
+	"strings"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
+)
+
+const (
+	usernamePrefixesKey = "usernamePrefixReserveList"
+	groupPrefixesKey    = "groupPrefixReserveList"
+)
+
+// reservedPrefixes reads reservedPrefixConfig into s. Going on without a prefix
+// would grant what the operator has forbidden, so most faults are errors.
+func (r *reader) reservedPrefixes(s *Server) {
+	s.ReservedPrefixes = map[string][]string{}
+	s.ReservedGroupPrefixes = map[string][]string{}
+	for _, item := range document.Items(r.values["server.reservedPrefixConfig"]) {
+		if item.Kind != yaml.Mapping && item.Value != "" || item.Kind == yaml.Sequence {
+			r.Report(item, document.Error,
+				"each item of reservedPrefixConfig needs keys; give it backendmode and usernamePrefixReserveList")
+			continue
+		}
+		r.reservedItem(item, s)
+	}
+}
+
+func (r *reader) reservedItem(item *yaml.Node, s *Server) {
+	values, ignored := document.SortFields(item, "backendmode", usernamePrefixesKey, groupPrefixesKey)
+	written, usernames, groups := values[0].Text(), values[1], values[2]
+	// The original starts with these faults, but it has no prefixes for groups.
+	severity := document.Warning
+	if groups != nil {
+		severity = document.Error
+	}
+	for _, key := range ignored {
+		if strings.HasPrefix(ascii.Lower(key.Key.Value), "group") || document.Edits(key.Key.Value, groupPrefixesKey) <= 2 {
+			r.Report(key.At, document.Error, "%q reserves nothing; write %s, once", key.Key.Value, groupPrefixesKey)
+		} else {
+			r.Report(key.At, severity, "%s", key.Message)
+		}
+	}
+	backend, err := document.Backend(strings.Clone(written))
+	if err != nil {
+		r.Report(item, severity, "this item of reservedPrefixConfig reserves nothing: backendmode: %v", err)
+		return
+	}
+	if backend != written {
+		r.Report(item, document.Migration,
+			"these prefixes are reserved; the original ignores them under the old name %s", written)
+	}
+
+	if groups != nil {
+		r.Report(groups, document.Migration, "these groups are reserved; the original ignores %s", groupPrefixesKey)
+		s.ReservedGroupPrefixes[backend] = append(s.ReservedGroupPrefixes[backend], r.prefixes(groups, groupPrefixesKey)...)
+	}
+	if groups != nil && usernames == nil {
+		return
+	}
+	if _, repeated := s.ReservedPrefixes[backend]; repeated {
+		r.Report(item, document.Warning,
+			"reservedPrefixConfig repeats %s and the last one counts; merge the two", backend)
+	}
+	s.ReservedPrefixes[backend] = r.prefixes(usernames, usernamePrefixesKey)
+}
+
+func (r *reader) prefixes(list *yaml.Node, key string) []string {
+	var prefixes []string
+	for _, prefix := range r.Texts(list, document.Error, key) {
+		prefixes = append(prefixes, strings.Clone(prefix.Value))
+	}
+	return prefixes
+}
