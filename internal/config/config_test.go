@@ -111,7 +111,7 @@ func TestGates(t *testing.T) {
 		"": false, "SSORoleMatch=true": true, "AllAlpha=true": true, "AllBeta=true": false,
 		"SSORoleMatch=false,AllAlpha=true": false, "IAMIdentityMappingCRD=1, SSORoleMatch = t,": true,
 	} {
-		g := Gates{SSORoleMatch: true}
+		g := Gates{}
 		if err := g.Set(list); err != nil || g.On(SSORoleMatch) != want {
 			t.Errorf("%q: got %v, %v", list, g, err)
 		}
