@@ -304,3 +304,20 @@ extraVolumeMounts: [{name: extra, mountPath: /extra}]
 		}
 	}
 }
+
+func TestChartTakesOverFromTheManifest(t *testing.T) {
+	c := sharedCluster(t)
+	c.kubectl(t, "apply", "-f", daemonSetManifest)
+	where := []string{"authenticator", "-n", "kube-system", "--kubeconfig", c.adminKubeconfig}
+	args := append([]string{"upgrade", "--install", "--take-ownership", "--force-conflicts"}, where...)
+	upgrade := helm(t, "{clusterID: ours, image: ours}", args...)
+	t.Cleanup(func() {
+		upgrade.Args = append([]string{"uninstall"}, where...)
+		mustRun(t, upgrade)
+	})
+	mustRun(t, upgrade)
+	objects := flatten(t, c.kubectl(t, "get", "-n", "kube-system", "configmap/aws-iam-authenticator", "-o", "yaml"))
+	if got := objects[chartConfig+"/clusterID"]; got != "ours" {
+		t.Errorf("the cluster ID is %q", got)
+	}
+}
