@@ -53,9 +53,6 @@ func newFaultRig(t *testing.T) *faultRig {
 	r.apiLink = newRelay(t, r.address)
 	r.awsLink = newRelay(t, strings.TrimPrefix(r.aws.URL, "http://"))
 
-	r.mendKubeconfig()
-	r.apiLink.setDown(true)
-
 	reader, writer, err := os.Pipe()
 	must(t, err)
 	defer writer.Close()

@@ -24,11 +24,12 @@ func TestMixedFaults(t *testing.T) {
 		revoked:                            unauthorized,
 	}
 
-	// The server has started without the API server, and with a key of aws-auth that does not parse.
+	// The server has started with no kubeconfig, and with a key of aws-auth that does not parse.
 	stopLogins := r.keepLoggingIn(steady)
 	r.wantNotReady()
-	r.apiLink.setDown(false)
-	r.awaitLogin(t, "the API server appeared", dev, "dev")
+	r.mendKubeconfig()
+	r.awaitLogin(t, "the kubeconfig appeared", dev, "dev")
+	r.wantNotReady()
 	r.apply(t, r.awsAuth("first"))
 	awaitReady(t, r.server)
 	steady[dev] = "dev"
