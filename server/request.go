@@ -64,7 +64,7 @@ func readTokenReview(r *http.Request) (tokenReview, error) {
 		return tokenReview{}, errBodyTooLarge
 	}
 
-	body, err := io.ReadAll(io.LimitReader(r.Body, maxBodySize+1))
+	body, err := readBody(r)
 	switch {
 	case len(body) > maxBodySize:
 		return tokenReview{}, errBodyTooLarge
@@ -83,4 +83,15 @@ func readTokenReview(r *http.Request) (tokenReview, error) {
 		return tokenReview{}, errNotTokenReview
 	}
 	return asked, nil
+}
+
+// readBody reads a body whose stated length is within the limit. One of unknown
+// length is read to a byte past the limit.
+func readBody(r *http.Request) ([]byte, error) {
+	if r.ContentLength < 0 {
+		return io.ReadAll(io.LimitReader(r.Body, maxBodySize+1))
+	}
+	body := make([]byte, r.ContentLength)
+	_, err := io.ReadFull(r.Body, body)
+	return body, err
 }
