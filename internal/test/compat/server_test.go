@@ -225,7 +225,12 @@ func (s *served) login(token string) string {
 		if json.Unmarshal([]byte(line), &fields) != nil || !slices.Contains(wanted, string(fields["msg"])) {
 			continue
 		}
-		delete(fields, "rule") // the original does not log this field
+		if string(fields["msg"]) == `"access granted"` {
+			// The original does not log these there.
+			delete(fields, "rule")
+			delete(fields, "match")
+			delete(fields, "session")
+		}
 		for _, name := range []string{"time", "client", "error"} {
 			if fields[name] != nil {
 				fields[name] = []byte("any")
