@@ -13,7 +13,7 @@ import (
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/config"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/logqueue"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/source"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 )
 
@@ -74,6 +74,11 @@ type app struct {
 	// is fatal, unless the command's setup asks to report them itself.
 	problems        []document.Problem
 	reportsProblems bool
+
+	// configFile is the one that -c names, if any. It may be inside a manifest
+	// if the command's setup sets takesManifests.
+	configFile     *source.ConfigFile
+	takesManifests bool
 }
 
 // errSilent fails a command that has already said why.
@@ -152,6 +157,7 @@ func (a *app) newFlags() *flags {
 	a.config = config.Default()
 	a.reportsProblems = false
 	a.queuesLog = false
+	a.takesManifests = false
 	c, f := a.config, &flags{}
 	f.String(&c.Path, "config", "c", "read settings from `FILE`, in YAML or JSON")
 	f.String(&c.ClusterID, "cluster-id", "i",
@@ -164,42 +170,18 @@ func (a *app) newFlags() *flags {
 	return f
 }
 
-// configure layers the settings: default, config file, environment, flag.
+// configure settles the settings and opens the log.
 func (a *app) configure(f *flags) error {
-	c := a.config
-	if c.Path != "" {
-		text, err := safefile.Read(c.Path)
-		if err != nil {
-			return fmt.Errorf("cannot read the config file: %w", err)
-		}
-		a.problems = c.Read(c.Path, text)
-		// A level that we do not know is only a warning, since the original starts with it.
-		if line := c.Line("log-verbosity"); line != 0 {
-			_, err := parseLevel(c.LogVerbosity)
-			if err != nil {
-				problem := document.Problem{File: c.Path, Line: line, Severity: document.Warning, Message: err.Error()}
-				a.problems = append(a.problems, problem)
-				c.LogVerbosity = config.Default().LogVerbosity
-			}
-		}
-	}
-	c.ReadEnv()
-	f.reapply()
-
-	err := a.openLog()
-	if err != nil || a.reportsProblems {
+	var err error
+	a.configFile, err = a.readConfigFlag()
+	if err != nil {
 		return err
 	}
-	for _, p := range a.problems {
-		place := document.Place(p.File, p.Line)
-		switch p.Severity {
-		case document.Error:
-			return fmt.Errorf("cannot read the config file: %s: %s", place, p.Message)
-		case document.Warning:
-			a.log.Warn(p.Message, "source", place)
-		}
+	a.applySettings(f, a.configFile)
+	if err := a.openLog(); err != nil {
+		return err
 	}
-	return nil
+	return a.logConfigProblems()
 }
 
 // needClusterID fails unless a cluster ID is set.

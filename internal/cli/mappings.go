@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/config"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
@@ -49,28 +51,17 @@ func (a *app) mapperConfig() mapper.Config {
 // returns the function that reads them.
 func (a *app) mappingFlags(f *flags) func(context.Context) (*source.Snapshot, error) {
 	var paths []string
-	f.List(&paths, "file", "f", "read a manifest or dynamic `FILE` in place of its backend's source; - is stdin")
+	f.List(&paths, "file", "f", "read a manifest, config or dynamic `FILE` in place of that source; - is stdin")
 	a.backendFlags(f)
+	a.takesManifests = true
 	return func(ctx context.Context) (*source.Snapshot, error) { return a.readMappings(ctx, f, paths) }
 }
 
 // readMappings reads the chain that the flags describe, with the files at paths in place of their sources.
+// It leaves in a.config the settings of that chain, and may be called again with other paths.
 func (a *app) readMappings(ctx context.Context, f *flags, paths []string) (*source.Snapshot, error) {
 	if len(a.args) > 0 {
 		return nil, fmt.Errorf("unexpected argument %.60q; give each file its own -f", a.args[0])
-	}
-	cfg := source.Config(a.mapperConfig())
-	cfg.Kube.DefaultKubeconfig = true
-	// With no config file, the server's defaults say nothing about this server.
-	if cfg.ConfigFile == "" && !f.Given("partition") {
-		cfg.Partition = ""
-	}
-	if cfg.ConfigFile == "" && !f.Given("backend-mode") {
-		cfg.Backends = nil
-		if len(paths) == 0 {
-			return nil, errors.New("no mappings to read; give the server's config with -c, a manifest with -f, " +
-				"or --backend-mode EKSConfigMap for the cluster's aws-auth")
-		}
 	}
 	files := make([]source.File, len(paths))
 	for i, path := range paths {
@@ -80,9 +71,78 @@ func (a *app) readMappings(ctx context.Context, f *flags, paths []string) (*sour
 			return nil, err
 		}
 	}
-	s := source.Read(ctx, cfg, files...)
+	return a.readChain(ctx, f, files)
+}
+
+// readChain is readMappings for files that are read already.
+func (a *app) readChain(ctx context.Context, f *flags, files []source.File) (*source.Snapshot, error) {
+	standIn, err := configAmong(files)
+	if err != nil {
+		return nil, err
+	}
+	in := source.Inputs{Files: files, Config: cmp.Or(standIn, a.configFile)}
+	a.applySettings(f, in.Config)
+	if standIn != nil {
+		if err := a.logConfigProblems(); err != nil {
+			return nil, err
+		}
+	}
+
+	cfg := source.Config(a.mapperConfig())
+	cfg.Kube.DefaultKubeconfig = true
+	// With no config file, the server's defaults say nothing about this server.
+	if cfg.ConfigFile == "" && !f.Given("partition") {
+		cfg.Partition = ""
+	}
+	if cfg.ConfigFile == "" && !f.Given("backend-mode") {
+		cfg.Backends = nil
+		if len(files) == 0 {
+			return nil, errors.New("no mappings to read; give the server's config with -c, a manifest with -f, " +
+				"or --backend-mode EKSConfigMap for the cluster's aws-auth")
+		}
+	}
+	in.Offline = in.Config != nil && a.isOffline(f, cfg.Kube)
+
+	s := source.ReadInputs(ctx, cfg, in)
 	s.Chain.VerifyNodes = a.config.Server.VerifyNodes
+	if len(s.LeftOut) > 0 {
+		fmt.Fprintf(a.stderr, "note: the chain in %s also has %s, which this leaves out; "+
+			"give the source with -f, or a cluster with --kubeconfig\n",
+			printable(cfg.ConfigFile), strings.Join(s.LeftOut, " and "))
+	}
 	return s, nil
+}
+
+// configAmong gives the config file that is in one of the files, or nil.
+func configAmong(files []source.File) (*source.ConfigFile, error) {
+	var first *source.ConfigFile
+	for _, file := range files {
+		found, err := source.FindConfig(file)
+		if err != nil {
+			return nil, err
+		}
+		if found != nil && first != nil {
+			return nil, fmt.Errorf("%s and %s both hold a config file; give only one of them", first.Name, found.Name)
+		}
+		first = cmp.Or(first, found)
+	}
+	return first, nil
+}
+
+// isOffline reports whether a config file is to be checked as it lies in a
+// repository, without the sources that it names. That is so if it came with -f
+// alone, or if it is in a manifest and there is no kubeconfig.
+func (a *app) isOffline(f *flags, cluster kube.Config) bool {
+	switch {
+	case f.Given("backend-mode") || f.Given("kubeconfig") || f.Given("master"):
+		return false
+	case a.configFile == nil:
+		return true
+	case a.configFile.Value == nil:
+		return false
+	}
+	_, err := kube.New(cluster)
+	return err != nil
 }
 
 func (a *app) readFile(path string) (source.File, error) {

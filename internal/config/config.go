@@ -117,7 +117,12 @@ func (c *Config) ReadEnv() {
 // Read applies the text of the config file at path. The original starts with
 // most values of the wrong type, so those draw a warning and keep the default.
 func (c *Config) Read(path string, text []byte) []document.Problem {
-	c.Path, c.Text = path, text
+	return c.ReadValue(path, document.WholeFile(text))
+}
+
+// ReadValue is Read for a config file that is a value in the file at path.
+func (c *Config) ReadValue(path string, text *yaml.Node) []document.Problem {
+	c.Path, c.Text = path, []byte(text.Value)
 	r := reader{Document: document.Document{Name: path}}
 	r.values, _ = r.Settings(text)
 	c.lines = map[string]int{}

@@ -23,7 +23,7 @@ func TestEveryKey(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	settings, _ := new(document.Document).Settings(data)
+	settings, _ := new(document.Document).Settings(document.WholeFile(data))
 	for _, key := range document.ConfigKeys {
 		if settings[key] == nil {
 			t.Errorf("the example lacks %s", key)

@@ -23,6 +23,8 @@ type ConfigOptions struct {
 	KeysReported bool
 	// IsReload makes an empty file count as half written, and not as one with no rules.
 	IsReload bool
+	// Value is set if the data is this value of a manifest, whose lines then count.
+	Value *yaml.Node
 }
 
 // ReadConfig reads the rules and denies of a config file.
@@ -31,7 +33,7 @@ func ReadConfig(name string, data []byte, opts ConfigOptions) *Contents {
 	if opts.IsReload && !r.watched(data, nil) {
 		return r.done()
 	}
-	file, ok := r.parseFile(data)
+	file, ok := r.parseFile(data, opts.Value)
 	if !ok {
 		return r.done()
 	}
@@ -86,7 +88,7 @@ func ReadDynamicFile(name string, data []byte, err error, opts Options) *Content
 	if errors.Is(err, fs.ErrNotExist) || !r.watched(data, err) {
 		return r.done()
 	}
-	file, ok := r.parseFile(data)
+	file, ok := r.parseFile(data, nil)
 	if !ok {
 		return r.done()
 	}
@@ -145,8 +147,12 @@ type parsedFile struct {
 }
 
 // parseFile parses a file of keys and values. If it reports false, the whole file is damaged.
-func (r *reader) parseFile(data []byte) (parsedFile, bool) {
-	docs, err := yaml.Parse(data)
+// The value is the node of a manifest that holds the data, if there is one.
+func (r *reader) parseFile(data []byte, value *yaml.Node) (parsedFile, bool) {
+	if value == nil {
+		value = document.WholeFile(data)
+	}
+	docs, err := value.ParseText()
 	r.text, _ = text.Decode(data) // Parse reports what cannot be decoded
 	root, ok := r.Root(data, docs, err)
 	if ok {

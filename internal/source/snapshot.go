@@ -28,6 +28,8 @@ type Snapshot struct {
 	// Incomplete says that a source could not be read whole, so that a running
 	// server may hold rules or denies that are missing here.
 	Incomplete bool
+	// LeftOut names the backends that an offline reading has no file for. They hold no rules here.
+	LeftOut []string
 
 	At        time.Time // when it was read
 	Partition string    // the server's, if it is known
@@ -49,13 +51,31 @@ func (s *Snapshot) Explain(q inspect.Question) inspect.Explanation {
 // for it. If cfg names neither backends nor a config file, the files are the
 // chain. Read writes nothing, and reports every failure as a problem.
 func Read(ctx context.Context, cfg Config, files ...File) *Snapshot {
+	return ReadInputs(ctx, cfg, Inputs{Files: files})
+}
+
+// Inputs are what an operator's command gives in place of the server's sources.
+type Inputs struct {
+	Files []File
+	// Config is the config file that cfg has its settings from. It may be in one of Files.
+	Config *ConfigFile
+	// Offline leaves out the cluster, and the files that the config file names.
+	Offline bool
+}
+
+// ReadInputs is Read with more choices.
+func ReadInputs(ctx context.Context, cfg Config, in Inputs) *Snapshot {
+	if in.Offline {
+		cfg.BackendModeFile = ""
+	}
 	s := &Snapshot{At: time.Now(), Partition: cfg.Partition}
-	given := readStandIns(&cfg, files)
+	given := readStandIns(&cfg, in)
 	s.Incomplete = given.broken
 	s.Problems = given.Problems
 	s.Backends = s.order(&cfg, given.backends())
 
-	s.Chain.ConfigFile = s.add(&cfg, readConfigFile(&cfg, slices.Contains(s.Backends, rulefile.MountedFile)))
+	inChain := slices.Contains(s.Backends, rulefile.MountedFile)
+	s.Chain.ConfigFile = s.add(&cfg, readConfigFile(&cfg, in.Config, inChain))
 	for _, name := range s.Backends {
 		backend := s.Chain.ConfigFile
 		switch c := given.take(name); {
@@ -65,6 +85,9 @@ func Read(ctx context.Context, cfg Config, files ...File) *Snapshot {
 		case given.broken:
 			// A file that does not parse may have been meant for this backend.
 			backend = policy.Backend{Name: name, Incomplete: true}
+		case in.Offline:
+			backend = policy.Backend{Name: name}
+			s.LeftOut = append(s.LeftOut, name)
 		default:
 			backend = s.add(&cfg, readSource(ctx, &cfg, name))
 		}
@@ -126,9 +149,12 @@ func (s *Snapshot) order(cfg *Config, ofFiles []string) []string {
 	return m.order
 }
 
-func readConfigFile(cfg *Config, inChain bool) *rulefile.Contents {
+func readConfigFile(cfg *Config, given *ConfigFile, inChain bool) *rulefile.Contents {
 	opts := cfg.configOptions()
 	opts.DeniesOnly = !inChain
+	if given != nil {
+		opts.Value = given.Value
+	}
 	text, err := cfg.configText()
 	if err != nil {
 		return rulefile.Unreadable(cfg.ConfigFile, err, opts.Options)

@@ -25,19 +25,23 @@ type standIns struct {
 	broken            bool                 // some file does not parse, or is for no backend
 }
 
-func readStandIns(cfg *Config, files []File) *standIns {
+func readStandIns(cfg *Config, in Inputs) *standIns {
 	s := &standIns{cfg: cfg}
-	for _, f := range files {
+	for _, f := range in.Files {
 		s.Name = f.Name
-		s.read(f.Data)
+		holdsConfig := in.Config != nil && in.Config.Name == f.Name
+		if !holdsConfig || in.Config.Value != nil {
+			s.read(f.Data, holdsConfig)
+		}
 	}
 	return s
 }
 
-func (s *standIns) read(data []byte) {
+// read takes in one file. A config file inside it is read elsewhere.
+func (s *standIns) read(data []byte, holdsConfig bool) {
 	docs, err := yaml.Parse(data)
 	switch {
-	case s.isManifest(docs):
+	case holdsConfig || s.isManifest(docs):
 		decoded, _ := text.Decode(data) // it has parsed, so it decodes
 		found := 0
 		for _, doc := range oldestFirst(docs) {
@@ -46,13 +50,14 @@ func (s *standIns) read(data []byte) {
 		if err != nil {
 			s.Syntax(document.Error, err)
 			s.broken = true
-		} else if found == 0 && docs[0].Get("items") == nil {
-			s.fail(nil, "there is no ConfigMap aws-auth and no IAMIdentityMapping here; check kind and metadata.name")
+		} else if found == 0 && !holdsConfig && docs[0].Get("items") == nil {
+			s.fail(nil, "there is no ConfigMap aws-auth, IAMIdentityMapping or config file here; "+
+				"check kind and metadata.name")
 		}
 	case len(docs) == 0 && err != nil:
 		s.Root(data, docs, err) // says why
 		s.broken = true
-	case len(docs) > 0 && docs[0].Get("server") != nil:
+	case len(docs) > 0 && isConfig(docs[0]):
 		s.fail(nil, "this is a config file; give it with -c")
 	default:
 		s.add(nil, rulefile.ReadDynamicFile(s.Name, data, nil, s.cfg.Options(rulefile.DynamicFile)))
@@ -91,7 +96,7 @@ func (s *standIns) object(text []byte, n *yaml.Node) (found int) {
 		s.add(n, rulefile.ReadResourceManifest(s.Name, text, n, s.cfg.Options(rulefile.CRD)))
 		return 1
 	case "ConfigMap":
-		if n.Get("metadata").Get("name").Text() == rulefile.AWSAuth {
+		if IsAWSAuth(n) {
 			s.add(n, rulefile.ReadManifest(s.Name, text, n, s.cfg.Options(rulefile.EKSConfigMap)))
 			return 1
 		}

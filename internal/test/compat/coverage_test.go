@@ -98,7 +98,7 @@ func TestCoverage(t *testing.T) {
 	}
 	for _, key := range document.ConfigKeys {
 		if !slices.ContainsFunc(configs, func(config string) bool {
-			settings, _ := new(document.Document).Settings([]byte(config))
+			settings, _ := new(document.Document).Settings(document.WholeFile([]byte(config)))
 			return settings[key] != nil
 		}) {
 			t.Errorf("no case sets the key %s", key)

@@ -31,8 +31,17 @@ func Later(docs []*yaml.Node, err error) *yaml.Node {
 // Mapping parses a file that holds keys and values, or nothing. It reports
 // false, with a problem, for any other file.
 func (d *Document) Mapping(data []byte) (root *yaml.Node, ok bool) {
-	docs, err := yaml.Parse(data)
-	root, ok = d.Root(data, docs, err)
+	return d.mappingIn(WholeFile(data))
+}
+
+// WholeFile gives a file as a value whose ParseText counts lines from 1.
+func WholeFile(data []byte) *yaml.Node {
+	return &yaml.Node{Kind: yaml.Scalar, Style: yaml.Literal, Value: string(data)}
+}
+
+func (d *Document) mappingIn(value *yaml.Node) (root *yaml.Node, ok bool) {
+	docs, err := value.ParseText()
+	root, ok = d.Root([]byte(value.Value), docs, err)
 	if later := Later(docs, err); ok && later != nil {
 		d.Report(later, Warning, OnlyFirstDocument)
 	}

@@ -25,8 +25,8 @@ var ConfigKeys = []string{
 
 // Settings parses a config file and gives its values under their ConfigKeys. It
 // reports false if the file does not parse.
-func (d *Document) Settings(data []byte) (map[string]*yaml.Node, bool) {
-	root, ok := d.Mapping(data)
+func (d *Document) Settings(text *yaml.Node) (map[string]*yaml.Node, bool) {
+	root, ok := d.mappingIn(text)
 	settings, ignored := SortSettings(root)
 	d.warnOf(ignored)
 	return settings, ok

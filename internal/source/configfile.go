@@ -1,0 +1,111 @@
+package source
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/rulefile"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
+)
+
+// A ConfigFile is a config file as operators keep it: alone, or as a value of a
+// ConfigMap in a manifest.
+type ConfigFile struct {
+	File
+	// Value is the ConfigMap's value. It is nil if the config is the whole file.
+	Value *yaml.Node
+}
+
+// FindConfig gives the config file that f is or holds, or nil if there is none.
+func FindConfig(f File) (*ConfigFile, error) {
+	docs, _ := yaml.Parse(f.Data) // whoever reads the file reports its syntax
+	if len(docs) > 0 && isConfig(docs[0]) {
+		return &ConfigFile{File: f}, nil
+	}
+	var values []*yaml.Node
+	for _, object := range Objects(docs) {
+		values = append(values, configValues(object)...)
+	}
+	switch len(values) {
+	case 0:
+		return nil, nil
+	case 1:
+		return &ConfigFile{File: f, Value: values[0]}, nil
+	}
+	return nil, fmt.Errorf("%s holds several config files, at lines %d and %d; give each a manifest of its own",
+		f.Name, values[0].Line, values[1].Line)
+}
+
+// Objects gives the Kubernetes objects of a manifest, with each list replaced by its items.
+func Objects(docs []*yaml.Node) []*yaml.Node {
+	var objects []*yaml.Node
+	for _, doc := range docs {
+		switch doc.Get("kind").Text() {
+		case "List", "ConfigMapList", "IAMIdentityMappingList":
+			objects = append(objects, Objects(document.Items(doc.Get("items")))...)
+		default:
+			objects = append(objects, doc)
+		}
+	}
+	return objects
+}
+
+// IsAWSAuth reports whether an object is the ConfigMap aws-auth.
+func IsAWSAuth(object *yaml.Node) bool {
+	return object.Get("kind").Text() == "ConfigMap" && object.Get("metadata").Get("name").Text() == rulefile.AWSAuth
+}
+
+// isConfig tells a config file from a manifest and from a dynamic file.
+func isConfig(root *yaml.Node) bool {
+	if root.Get("kind") != nil {
+		return false
+	}
+	hasLists := false
+	for key := range root.Pairs() {
+		if section, _, _ := strings.Cut(key.Value, "."); ascii.EqualFold(section, "server") {
+			return true
+		}
+		hasLists = hasLists || document.Known(key.Value, rulefile.SectionKeys) != ""
+	}
+	return !hasLists && root.Get("clusterID") != nil
+}
+
+// configValues gives the values of a ConfigMap that are config files of ours.
+// A manifest may hold those of other programs too, and many have a key server.
+func configValues(object *yaml.Node) []*yaml.Node {
+	if object.Get("kind").Text() != "ConfigMap" || IsAWSAuth(object) {
+		return nil
+	}
+	hasOurName := strings.Contains(object.Get("metadata").Get("name").Text(), "iam-authenticator")
+	var values []*yaml.Node
+	for key, value := range object.Get("data").Pairs() {
+		if value.Kind == yaml.Scalar && (hasOurName && key.Value == "config.yaml" || hasOurKeys(value)) {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+// hasOurKeys reports whether a text has a setting that is particular to this
+// program. One that does not parse is judged by its words.
+func hasOurKeys(value *yaml.Node) bool {
+	docs, err := value.ParseText()
+	if len(docs) == 0 {
+		return err != nil && strings.Contains(value.Value, "clusterID:") && strings.Contains(value.Value, "server:")
+	}
+	settings, _ := document.SortSettings(docs[0])
+	isSet := func(key string) bool { return settings["server."+key] != nil }
+	ours := []string{"mapRoles", "mapUsers", "mapGroups", "mapAccounts", "backendMode"}
+	return slices.ContainsFunc(ours, isSet) || settings["clusterID"] != nil && isSet("stateDir")
+}
+
+// Text gives the config file's text as a node whose ParseText has the file's own lines.
+func (c *ConfigFile) Text() *yaml.Node {
+	if c.Value == nil {
+		return document.WholeFile(c.Data)
+	}
+	return c.Value
+}
