@@ -1,0 +1,224 @@
+package inspect
+
+import (
+	"iter"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
+)
+
+// A candidate is a set of callers that some rule or deny is for, on either side of a [Diff].
+type candidate struct {
+	callerSet
+	key    string       // its rules' key; empty for a deny
+	prefix string       // its indexKey
+	pinned []*candidate // the same callers with each principal ID that a rule names
+
+	// These sum up its rules on both sides.
+	givesMasters bool
+	usernames    []string // of group rules: up to two that differ
+	lines        [2]span
+
+	moved       bool // its callers are decided from another place than before
+	movedUnseen bool // and get the same answer, so that no row stands for them
+	summarized  bool // one row stands for all its overlaps
+}
+
+// A span holds the first and last position of some rules in a chain, counted from 1.
+type span struct{ first, last int }
+
+// orderCounts reports whether the order of this candidate's rules and of others can matter.
+func (c *candidate) orderCounts() bool { return len(c.patterns) > 0 || len(c.iamGroups) > 0 }
+
+// needsTryingWith reports whether the callers that two candidates share may show a change that neither shows alone.
+func (c *candidate) needsTryingWith(other *candidate) bool {
+	switch {
+	case other == c || other.summarized:
+		return false
+	case c.movedUnseen:
+		return c.hasTraits() || other.hasTraits() || len(c.patterns) > 0 && len(other.patterns) > 0
+	case len(c.patterns) > 0 && len(other.patterns) > 0:
+		return c.moved || c.changesOrderWith(other)
+	case len(c.iamGroups) > 0 && len(other.iamGroups) > 0:
+		// Order picks only the username.
+		oneUsername := len(c.usernames) == 1 && slices.Equal(c.usernames, other.usernames)
+		return len(c.usernames) > 0 && len(other.usernames) > 0 && !oneUsername && c.changesOrderWith(other)
+	}
+	return false
+}
+
+// hasTraits reports whether the set asks more of a caller than its ARN. Of two
+// sets that do not, one holds the other or they share nobody, unless both are patterns.
+func (s *callerSet) hasTraits() bool {
+	return s.session != "" || s.accessKeyID != "" || s.userID != "" || len(s.iamGroups) > 0
+}
+
+// changesOrderWith reports whether both have rules on both sides, and neither's are all first on both.
+func (c *candidate) changesOrderWith(other *candidate) bool {
+	isFirst, isLast := true, true
+	for side, ours := range c.lines {
+		theirs := other.lines[side]
+		if ours.first == 0 || theirs.first == 0 {
+			return false
+		}
+		isFirst = isFirst && ours.last < theirs.first
+		isLast = isLast && theirs.last < ours.first
+	}
+	return !isFirst && !isLast
+}
+
+// candidates holds those of two chains, and finds the ones that may share callers.
+type candidates struct {
+	all       []*candidate
+	ends      map[string][]time.Time // of the rules with each key, sorted
+	mostMarks int                    // the most ? in one pattern
+
+	// These are made when they are first needed.
+	byPrefix map[string][]*candidate
+	sorted   []*candidate // by prefix
+}
+
+type ruleIdentity struct{ key, userID string }
+
+func newCandidates(before, after policy.Chain) *candidates {
+	x := &candidates{ends: map[string][]time.Time{}}
+	ofRules := map[ruleIdentity]*candidate{}
+	ofDenies := map[policy.Target]bool{}
+	for side, chain := range []policy.Chain{before, after} {
+		position := 0
+		for _, backend := range chain.Backends {
+			if backend.Table == nil {
+				continue
+			}
+			for _, rule := range backend.Table.Rules() {
+				position++
+				if rule.Key != "" {
+					x.addRule(ofRules, rule, side, position)
+				}
+			}
+		}
+		for _, deny := range AllDenies(chain) {
+			if !ofDenies[deny.Target] {
+				ofDenies[deny.Target] = true
+				x.add(callersOfDeny(deny))
+			}
+		}
+	}
+	for _, ends := range x.ends {
+		slices.SortFunc(ends, time.Time.Compare)
+	}
+	return x
+}
+
+func (x *candidates) add(set callerSet) *candidate {
+	c := &candidate{callerSet: set}
+	x.all = append(x.all, c)
+	for _, pattern := range set.patterns {
+		if pattern.permissionSet == "" {
+			x.mostMarks = max(x.mostMarks, min(strings.Count(pattern.glob, "?"), maxRoleName))
+		}
+	}
+	return c
+}
+
+func (x *candidates) addRule(known map[ruleIdentity]*candidate, rule *policy.Rule, side, position int) {
+	if !rule.Expires.IsZero() {
+		x.ends[rule.Key] = append(x.ends[rule.Key], rule.Expires)
+	}
+	// A pinned rule bears on the other principal IDs too.
+	userIDs := []string{rule.UserID}
+	if rule.UserID != "" && rule.Rank != policy.ByUserID {
+		userIDs = []string{"", rule.UserID}
+	}
+	for i, userID := range userIDs {
+		identity := ruleIdentity{key: rule.Key, userID: userID}
+		c := known[identity]
+		if c == nil {
+			c = x.add(callersOfRule(rule))
+			c.key, c.userID = rule.Key, userID
+			known[identity] = c
+			if i > 0 {
+				unpinned := known[ruleIdentity{key: rule.Key}]
+				unpinned.pinned = append(unpinned.pinned, c)
+			}
+		}
+		c.note(rule, side, position)
+	}
+}
+
+func (c *candidate) note(rule *policy.Rule, side, position int) {
+	c.givesMasters = c.givesMasters || slices.Contains(rule.Groups, Masters)
+	if c.lines[side].first == 0 {
+		c.lines[side].first = position
+	}
+	c.lines[side].last = position
+	isNewUsername := rule.Username != "" && !slices.Contains(c.usernames, rule.Username)
+	if rule.Rank == policy.ByGroup && isNewUsername && len(c.usernames) < 2 {
+		c.usernames = append(c.usernames, rule.Username)
+	}
+}
+
+// nextEnd gives the first time after at when the answers of a moment may change, or the zero time.
+func (x *candidates) nextEnd(set *callerSet, m moment, at time.Time) time.Time {
+	var next time.Time
+	consider := func(ends ...time.Time) {
+		i := sort.Search(len(ends), func(i int) bool { return ends[i].After(at) })
+		if i < len(ends) && endsSooner(ends[i], next) {
+			next = ends[i]
+		}
+	}
+	for _, a := range m.sides {
+		if a.Decision.Rule != nil {
+			consider(x.ends[a.Decision.Rule.Key]...)
+		}
+		if a.Decision.Deny != nil {
+			consider(a.Decision.Deny.Expires)
+		}
+	}
+	for _, group := range set.iamGroups {
+		consider(x.ends[group.Key]...)
+	}
+	return next
+}
+
+// overlapping yields the candidates that may share callers with c. Those that give [Masters] come first.
+func (x *candidates) overlapping(c *candidate) iter.Seq[*candidate] {
+	if x.byPrefix == nil {
+		x.indexByPrefix()
+	}
+	var lists [][]*candidate
+	for length := range len(c.prefix) {
+		if wider := x.byPrefix[c.prefix[:length]]; wider != nil {
+			lists = append(lists, wider)
+		}
+	}
+	start := sort.Search(len(x.sorted), func(i int) bool { return x.sorted[i].prefix >= c.prefix })
+	rest := x.sorted[start:]
+	count := sort.Search(len(rest), func(i int) bool { return !strings.HasPrefix(rest[i].prefix, c.prefix) })
+	lists = append(lists, rest[:count])
+
+	return func(yield func(*candidate) bool) {
+		for _, givesMasters := range [...]bool{true, false} {
+			for _, list := range lists {
+				for _, other := range list {
+					if other.givesMasters == givesMasters && !yield(other) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+func (x *candidates) indexByPrefix() {
+	x.byPrefix = make(map[string][]*candidate, len(x.all))
+	for _, c := range x.all {
+		c.prefix = c.indexKey()
+		x.byPrefix[c.prefix] = append(x.byPrefix[c.prefix], c)
+	}
+	x.sorted = slices.Clone(x.all)
+	slices.SortStableFunc(x.sorted, func(a, b *candidate) int { return strings.Compare(a.prefix, b.prefix) })
+}
