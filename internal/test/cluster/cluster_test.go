@@ -13,7 +13,6 @@ func TestCluster(t *testing.T) {
 	}{
 		{name: "kubeadm init with the static pod", run: c.testKubeadmInit},
 		{name: "the static pod reads aws-auth", run: c.testStaticPodReadsAWSAuth},
-		{name: "a kubelet logs in as an IAM node", run: c.testKubeletLogin},
 		{name: "the static pod is upgraded", run: c.testStaticPodUpgrade},
 		{name: "the static pod goes back to the original", run: c.testStaticPodRollBack},
 		{name: "the DaemonSet replaces the static pod", run: c.testDaemonSet},
@@ -24,6 +23,7 @@ func TestCluster(t *testing.T) {
 		{name: "OnDelete", run: c.testOnDelete},
 		{name: "the chart", run: c.testChart},
 		{name: "a rotation refuses no login", run: c.testRotation},
+		{name: "a kubelet logs in as an IAM node", run: c.testKubeletLogin},
 	} {
 		if !t.Run(step.name, step.run) {
 			break

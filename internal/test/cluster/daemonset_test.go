@@ -41,7 +41,8 @@ func (c *cluster) awaitRollout(t *testing.T, image string) string {
 func (c *cluster) awaitOnlyPod(t *testing.T, image string) {
 	t.Helper()
 	const state = "{range .items[*]}{.spec.containers[0].image} {.status.containerStatuses[0].ready};{end}"
-	c.await(t, fmt.Sprintf(`pods=$(%s -o 'jsonpath=%s'); echo "$pods"; [ "$pods" = "%s true;" ]`, getPods, state, image))
+	const check = `pods=$(%s -o 'jsonpath=%s'); echo "$pods"; [ "$pods" = "%s true;" ]`
+	c.await(t, fmt.Sprintf(check, getPods, state, image))
 }
 
 // rollOut applies a manifest, and waits for its pod.
@@ -71,8 +72,9 @@ func (c *cluster) testRollout(t *testing.T) {
 
 func (c *cluster) testStuckRollout(t *testing.T) {
 	old := c.awaitRollout(t, shippedImage)
-	const flag = "            - --reuse-port\n"
-	broken := replace(t, manifest(t, projectRoot, shippedImage), flag, flag+"            - --kubeconfig=/missing\n")
+	// This account may not read aws-auth.
+	broken := replace(t, manifest(t, projectRoot, shippedImage),
+		"serviceAccountName: aws-iam-authenticator", "serviceAccountName: default")
 	c.user(t, "Developer", "dev").noneFails(t, func() {
 		c.apply(t, broken)
 		c.await(t, "kubectl -n kube-system get events | grep 'Readiness probe failed.*not loaded yet: EKSConfigMap'")
@@ -129,7 +131,8 @@ func (c *cluster) testOnDelete(t *testing.T) {
 func (c *cluster) testChart(t *testing.T) {
 	c.sh(t, "kubectl delete -f deploy/example.yaml")
 	c.await(t, `pods=$(`+getPods+` -o name); [ -z "$pods" ]`)
-	values := replace(t, snippet(t, "helm.md", "clusterID: "+clusterID), "REGISTRY/aws-iam-authenticator:1.0.0", shippedImage)
+	values := snippet(t, "helm.md", "clusterID: "+clusterID)
+	values = replace(t, values, "REGISTRY/aws-iam-authenticator:1.0.0", shippedImage)
 	install := func(values string) (pod string) {
 		write(t, workDir+"/values.yaml", values)
 		c.sh(t, snippet(t, "helm.md", "helm upgrade --install"))

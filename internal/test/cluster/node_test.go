@@ -125,9 +125,6 @@ func (c *cluster) kubeadmInit(t *testing.T) {
 }
 
 func (c *cluster) startKubelet(t *testing.T, args ...string) {
-	if c.kubelet != nil {
-		c.kubelet.Stop()
-	}
 	c.kubelet = c.start(t, "kubelet", append(args, "--config=/var/lib/kubelet/config.yaml", "--node-ip="+nodeIP)...)
 }
 

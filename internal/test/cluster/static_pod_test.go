@@ -34,7 +34,8 @@ func (c *cluster) testStaticPodReadsAWSAuth(t *testing.T) {
 	c.sh(t, snippet(t, "deploy.md", "create rolebinding"))
 	c.sh(t, snippet(t, "deploy.md", "kubeadm kubeconfig user"))
 	settings := snippet(t, "deploy.md", "kubeconfig: /etc/aws-iam-authenticator/")
-	write(t, "/etc/aws-iam-authenticator/config.yaml", replace(t, read(t, workDir+"/config.yaml"), "server:\n", settings))
+	config := replace(t, read(t, workDir+"/config.yaml"), "server:\n", settings)
+	write(t, "/etc/aws-iam-authenticator/config.yaml", config)
 	c.sh(t, "rm "+staticManifest)
 	c.await(t, "! kubectl -n kube-system get pods -o name | grep aws-iam-authenticator")
 	c.sh(t, installStatic)
@@ -43,23 +44,6 @@ func (c *cluster) testStaticPodReadsAWSAuth(t *testing.T) {
 	c.sh(t, "aws-iam-authenticator add role --prompt=false --rolearn "+rolePrefix+"Developer"+
 		" --username 'dev:{{SessionName}}' --groups developers")
 	eventually(t, c.user(t, "Developer", "dev").login)
-}
-
-func (c *cluster) testKubeletLogin(t *testing.T) {
-	const kubeconfig = "/var/lib/kubelet/kubeconfig"
-	c.sh(t, snippet(t, "deploy.md", "{{EC2PrivateDNSName}}"))
-	write(t, kubeconfig, snippet(t, "deploy.md", "name: kubelet"))
-	c.await(t, "kubectl --kubeconfig "+kubeconfig+" auth whoami | grep -F system:node:"+nodeName)
-
-	const renewed = "kubectl -n kube-node-lease get lease " + nodeName + " -o 'jsonpath={.spec.renewTime}'"
-	c.kubelet.Stop()
-	before := c.sh(t, renewed)
-	c.startKubelet(t, "--kubeconfig="+kubeconfig, "--rotate-certificates=false")
-	c.await(t, fmt.Sprintf(`now=$(%s); [ "$now" != %s ]`, renewed, before))
-
-	// This node runs the webhook, so in the steps to come its kubelet must not depend on that.
-	c.startKubelet(t, "--kubeconfig=/etc/kubernetes/kubelet.conf")
-	c.awaitStaticPod(t, shippedImage)
 }
 
 func (c *cluster) testStaticPodUpgrade(t *testing.T) {
