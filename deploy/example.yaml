@@ -86,7 +86,6 @@ spec:
     type: RollingUpdate
     # The old pod serves until the new one is ready. Declare no ports, or the two cannot share a node.
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
-  minReadySeconds: 5
   template:
     metadata:
       labels:

@@ -15,7 +15,6 @@ spec:
     {{- if eq .Values.updateStrategy "RollingUpdate" }}
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
     {{- end }}
-  minReadySeconds: 5
   template:
     metadata:
       labels:

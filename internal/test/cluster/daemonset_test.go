@@ -78,7 +78,7 @@ func (c *cluster) testStuckRollout(t *testing.T) {
 	c.user(t, "Developer", "dev").noneFails(t, func() {
 		c.apply(t, broken)
 		c.await(t, "kubectl -n kube-system get events | grep 'Readiness probe failed.*not loaded yet: EKSConfigMap'")
-		time.Sleep(12 * time.Second) // a pod that was taken for ready would have displaced the old one by then
+		time.Sleep(6 * time.Second) // a pod that was taken for ready would have displaced the old one by then
 		c.apply(t, manifest(t, projectRoot, shippedImage))
 		if pod := c.awaitRollout(t, shippedImage); pod != old {
 			t.Errorf("%s has replaced %s", pod, old)
@@ -114,9 +114,9 @@ func (c *cluster) testOriginal(t *testing.T) {
 func (c *cluster) testOnDelete(t *testing.T) {
 	old := c.awaitRollout(t, shippedImage)
 	before, rest, _ := strings.Cut(manifest(t, projectRoot, nextImage), "  updateStrategy:\n")
-	_, after, _ := strings.Cut(rest, "  minReadySeconds:")
+	_, after, _ := strings.Cut(rest, "  template:")
 	strategy := replace(t, snippet(t, "deploy.md", "type: OnDelete"), "spec:\n", "")
-	c.apply(t, before+strategy+"  minReadySeconds:"+after)
+	c.apply(t, before+strategy+"  template:"+after)
 	c.await(t, `set -- $(kubectl -n kube-system get daemonset/aws-iam-authenticator \
 		-o 'jsonpath={.metadata.generation} {.status.observedGeneration}'); [ "$1" = "$2" ]`)
 	if pods := c.sh(t, getPods+" -o name"); pods != old {
