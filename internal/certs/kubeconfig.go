@@ -83,7 +83,7 @@ func (w Webhook) kubeconfigText(authority string) []byte {
 // authority returns the certificate-authority-data that the kubeconfig should
 // have. Every writer asks here, so that no restart undoes a prepared rotation.
 func (w Webhook) authority(current tls.Certificate, read readFunc) string {
-	next, err := readNextCertificate(read)
+	next, err := readCertificate(read, NextCertFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		w.Log.Warn("the prepared rotation cannot be read, so the webhook kubeconfig will not trust it; "+
 			"delete it, and prepare again", "path", filepath.Join(w.StateDir, nextDir), "error", err)

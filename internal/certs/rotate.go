@@ -205,9 +205,9 @@ func halfMovedPair(read readFunc) (pair tls.Certificate, ok bool) {
 	return pair, err == nil
 }
 
-// readNextCertificate does without the next key, which only root may be able to read.
-func readNextCertificate(read readFunc) (*x509.Certificate, error) {
-	data, err := read(NextCertFile)
+// readCertificate does without the key. Only root may be able to read that of the next pair.
+func readCertificate(read readFunc, name string) (*x509.Certificate, error) {
+	data, err := read(name)
 	if err != nil {
 		return nil, err
 	}

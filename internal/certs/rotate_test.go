@@ -37,7 +37,7 @@ func start(t *testing.T, w Webhook) *x509.Certificate {
 func prepare(t *testing.T, w Webhook) *x509.Certificate {
 	t.Helper()
 	must(t, w.PrepareRotation())
-	next, err := readNextCertificate(followingLinks(w.StateDir))
+	next, err := readCertificate(followingLinks(w.StateDir), NextCertFile)
 	must(t, err)
 	return next
 }
@@ -141,7 +141,7 @@ func TestPreparesAtOnceAgree(t *testing.T) {
 			})
 		}
 		wg.Wait()
-		next, err := readNextCertificate(followingLinks(w.StateDir))
+		next, err := readCertificate(followingLinks(w.StateDir), NextCertFile)
 		must(t, err)
 		expectTrusted(t, w, certificate(t, w.StateDir).Leaf, next)
 	}

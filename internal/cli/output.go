@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/text"
 )
 
 // JSON declares -o, and returns whether it asks for JSON.
@@ -59,10 +60,4 @@ func printTable(w io.Writer, rows [][]string) {
 	w.Write(out)
 }
 
-// printable quotes text that could forge a line or steer a terminal.
-func printable(s string) string {
-	if utf8.ValidString(s) && !strings.ContainsFunc(s, func(r rune) bool { return !strconv.IsPrint(r) }) {
-		return s
-	}
-	return strconv.Quote(s)
-}
+func printable(s string) string { return text.Printable(s) }

@@ -25,7 +25,9 @@ type backend struct {
 	log    *slog.Logger
 	follow func(context.Context) // reloads until the context ends
 
-	state rulefile.State // only the goroutine that loads uses it
+	// Only the goroutine that loads uses these.
+	state   rulefile.State
+	objects objects
 
 	loaded   atomic.Pointer[loaded] // nil until something has been read
 	problems atomic.Int64
@@ -42,6 +44,10 @@ type loaded struct {
 	at   time.Time
 	// These count the valid rules and the denies, for the metrics.
 	ruleEnds, denyEnds ends
+
+	// These let ChainAfter work out the next load.
+	state rulefile.State
+	objects
 }
 
 func (f *Follower) newBackend(name string) *backend {
@@ -108,7 +114,7 @@ func (b *backend) load(c *rulefile.Contents) { b.loadReviewed(c, b.review(c)) }
 func (b *backend) loadReviewed(c *rulefile.Contents, r review) {
 	now := time.Now()
 	b.state = rulefile.Reload(b.state, c)
-	l := &loaded{link: b.cfg.Backend(b.name, b.state), at: now}
+	l := &loaded{link: b.cfg.Backend(b.name, b.state), at: now, state: b.state, objects: b.objects}
 	table := l.link.Table
 	duplicates := inspect.Duplicates(table, now)
 	for _, rule := range table.Rules() {

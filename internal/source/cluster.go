@@ -61,6 +61,10 @@ func (b *backend) watchAWSAuth(ctx context.Context, client *kube.Client) {
 		}
 		if b.loaded.Load() == nil || !maps.Equal(data, current) {
 			current = data
+			b.objects.awsAuthVersion = ""
+			if len(objects) > 0 {
+				b.objects.awsAuthVersion = objects[0].ResourceVersion
+			}
 			b.load(rulefile.ReadAWSAuth(data, b.cfg.Options(b.name)))
 		}
 	}, b.failed)

@@ -150,6 +150,7 @@ func (b *backend) loadResources(resources []*resource) {
 		total.problems = append(total.problems, res.read.problems...)
 		total.different += res.read.different
 	}
+	b.objects.resources = resources
 	b.loadReviewed(all, total)
 }
 
