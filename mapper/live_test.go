@@ -60,10 +60,19 @@ func (l *live) Write(line []byte) (int, error) {
 }
 
 func (l *live) start() {
+	l.open()
+	l.run()
+}
+
+func (l *live) open() {
 	var err error
-	if l.m, err = mapper.New(l.cfg); err != nil {
+	l.m, err = mapper.New(l.cfg)
+	if err != nil {
 		l.Fatal(err)
 	}
+}
+
+func (l *live) run() {
 	ctx, stop := context.WithCancel(l.Context())
 	var wg sync.WaitGroup
 	wg.Go(func() { l.m.Run(ctx) })

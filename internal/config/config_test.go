@@ -117,7 +117,7 @@ func TestGates(t *testing.T) {
 		}
 	}
 	for _, list := range []string{"SSORoleMatch", "SSORoleMatch=yes", "Other=true"} {
-		if (Gates{SSORoleMatch: true}).Set(list) == nil {
+		if (Gates{}).Set(list) == nil {
 			t.Errorf("%q is accepted", list)
 		}
 	}

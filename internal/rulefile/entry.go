@@ -257,7 +257,8 @@ func (r *reader) runTogether(n *yaml.Node, pairs []pair, in setting, f faults) {
 		}
 		var own faults
 		e.Rules, own = parseRule(in.at, e.Values, in.section, r.Options)
-		own = append(own, unreadKeys(part, in)...)
+		// A restriction among the groups may well be the first line of the next rule.
+		own = append(own, unreadKeys(slices.DeleteFunc(slices.Clone(part), pair.isGrant), in)...)
 		worst := max(own.worst().cost, invalid)
 		r.Entries = append(r.Entries, e)
 		r.addRules(e, in.section, worst, worst != refusing)

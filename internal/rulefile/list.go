@@ -120,7 +120,7 @@ func (r *reader) listInText(s section, text string, docs []*yaml.Node, err error
 	root := docs[0]
 	firstItem, firstEntry := len(r.Items), len(r.Entries)
 	r.list(s, root)
-	r.laterDocuments(docs, err, scannerFor(s))
+	r.laterDocuments(docs, err, r.scannerFor(s))
 	if document.Empty(root) || s == denyList {
 		return
 	}
@@ -148,7 +148,7 @@ func (r *reader) listInText(s section, text string, docs []*yaml.Node, err error
 func (r *reader) unparsed(s section, text string) {
 	r.unparsedSections |= s.bit()
 	r.Unparsed = append(r.Unparsed, r.Name)
-	r.damagedText(text, scannerFor(s))
+	r.damagedText(text, r.scannerFor(s))
 	if s == denyList {
 		r.deniesUnreadable = true
 	}

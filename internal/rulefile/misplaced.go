@@ -150,7 +150,7 @@ func (r *reader) searchText(n *yaml.Node) found {
 		}
 	}
 	r.text = outer
-	f = f.or(r.damagedText(n.Value, scannerFor(mapRoles)))
+	f = f.or(r.damagedText(n.Value, r.scannerFor(mapRoles)))
 	r.hasMisplacedRules = r.hasMisplacedRules || f.rules
 	return f
 }

@@ -1,7 +1,6 @@
 package rulefile
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
@@ -59,6 +58,10 @@ type scanner struct {
 	named   names
 	sawDeny bool // the text has a deny list, or a part of one
 
+	// headings holds the sections that the source is known to have. The entries
+	// of any other may have lost their heading, and stand under another key.
+	headings sectionSet
+
 	key string // the last word, if it was a key
 	// The parts of the sso rule being read.
 	inSSO    bool
@@ -72,16 +75,23 @@ type place uint8
 const (
 	inRules     place = iota
 	inSetting         // another setting, which the key of a rule ends
+	inScrubbed        // like inSetting, but with accounts of its own
 	inLookalike       // a setting whose entries look like rules, which only a heading ends
 	inDenies
 )
 
 // scannerFor starts in the value of a section.
-func scannerFor(s section) *scanner {
+func (r *reader) scannerFor(s section) *scanner {
+	scanner := &scanner{place: inRules, named: names{}}
 	if s == denyList {
-		return &scanner{place: inDenies, named: names{}}
+		scanner.place = inDenies
 	}
-	return &scanner{place: inRules, named: names{}}
+	for other := range sectionCount {
+		if r.lists[other] != nil {
+			scanner.headings |= other.bit()
+		}
+	}
+	return scanner
 }
 
 // scannerForFile starts at the top of a file.
@@ -102,8 +112,15 @@ func (s *scanner) scan(text string) {
 		",partition", " partition", ",accountid", " accountid", ",permissionsetname", " permissionsetname",
 	).Replace(ascii.Lower(text))
 
+	text = uncomment(text)
+	for section := range sectionCount {
+		if strings.Contains(text, ascii.Lower(section.String())+":") {
+			s.headings |= section.bit()
+		}
+	}
+
 	skipLine := false
-	for line := range strings.Lines(uncomment(text)) {
+	for line := range strings.Lines(text) {
 		// kubectl keeps a copy of an earlier state in an annotation, on this line or the next.
 		isCopy := strings.Contains(line, "last-applied-configuration")
 		if !skipLine && !isCopy {
@@ -120,6 +137,9 @@ func (s *scanner) line(line string) {
 		end := strings.IndexFunc(line+" ", isSeparator)
 		if end == 0 {
 			return
+		}
+		if line[0] == '-' {
+			s.key = "" // an item of a list is not its key's one value
 		}
 		word := strings.TrimLeft(line[:end], "-,")
 		line = line[end:]
@@ -144,6 +164,9 @@ func (s *scanner) line(line string) {
 // enter follows a key. It opensList if no plain value stands after it on its line.
 func (s *scanner) enter(key string, opensList bool) {
 	key = key[strings.LastIndexByte(key, '.')+1:]
+	if nearest, edits := document.Nearest(key, []string{"permissionsetname", "accountid"}); edits <= 1 {
+		key = nearest
+	}
 	s.key = key
 	isOfSSO := key == "permissionsetname" || key == "accountid"
 	isMatch := document.Known(key, matchKeys) != ""
@@ -157,14 +180,19 @@ func (s *scanner) enter(key string, opensList bool) {
 		s.place = inRules
 	case opensList && nearDenyList(key, nil):
 		s.place, s.sawDeny = inDenies, true
-	case s.place == inDenies && slices.Contains([]string{"sessionname", "username"}, key):
+	case s.place == inDenies && isMatch && s.headings&sectionOf(key).bit() == 0:
+		s.place = inRules
+	case s.place == inDenies && key == "sessionname":
+		// It is both a setting and a key of a deny.
 	case opensList && key != "server" && (isRenamedSection(key) || key == "accounts" || key == "metadata"):
 		s.place = inLookalike
 	case key == "partition":
 		// It is both a setting and a key of sso, and its value names nobody.
-	case document.Known(key, settingNames) != "":
+	case key == "scrubbedaccounts":
+		s.place = inScrubbed
+	case key == "data" || document.Known(key, settingNames) != "":
 		s.place = inSetting
-	case s.place == inSetting && (isMatch || isOfSSO):
+	case (s.place == inSetting || s.place == inScrubbed) && (isMatch || isOfSSO):
 		s.place = inRules
 	}
 }
@@ -177,7 +205,10 @@ func (s *scanner) value(word string) {
 	key := s.key
 	s.key = ""
 	s.sawDeny = s.sawDeny || s.place == inDenies
+	isLostAccount := key == "" && arn.IsAccount(word) && s.headings&mapAccounts.bit() == 0
 	switch start := strings.Index(word, "arn:aws"); {
+	case isLostAccount && (s.place == inSetting || s.place == inDenies):
+		s.named[word] = true
 	case s.place != inRules || key == "username":
 	case start >= 0:
 		s.addARN(word[start:])

@@ -1,0 +1,45 @@
+package policy
+
+import (
+	"math/rand/v2"
+	"path"
+	"slices"
+	"testing"
+)
+
+func TestPatternSetAgreesWithTryingEach(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	word := func(letters string) string {
+		text := make([]byte, random.IntN(7))
+		for i := range text {
+			text[i] = letters[random.IntN(len(letters))]
+		}
+		return string(text)
+	}
+	fits := 0
+	for range 200 {
+		var set patternSet
+		var patterns []string
+		for range 30 {
+			patterns = append(patterns, word("ab*?"))
+			set.add(patterns[len(patterns)-1])
+		}
+		slices.Sort(patterns)
+		for range 30 {
+			text := word("ab")
+			want := slices.DeleteFunc(slices.Compact(slices.Clone(patterns)), func(pattern string) bool {
+				matches, _ := path.Match(pattern, text)
+				return !matches
+			})
+			got := set.fitting(text)
+			slices.Sort(got)
+			if !slices.Equal(got, want) {
+				t.Fatalf("%q fits %q, want %q", text, got, want)
+			}
+			fits += len(got)
+		}
+	}
+	if fits == 0 {
+		t.Error("nothing ever fits")
+	}
+}

@@ -1,0 +1,109 @@
+package rulefile_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
+)
+
+const denyConfig = `server:
+  mapRoles:
+  - rolearnLike: $role/*
+    username: u
+  deny:
+  - arn: $role/Dev
+    sessionName: ann
+    reason: left
+  - sessionName: bob
+`
+
+func TestFaultsInADenyList(t *testing.T) {
+	bothDenied := answers{"Dev/ann": refused, "Ops/bob": refused, "Dev/cy": "u", "Ops/ann": "u"}
+	// At start-up an unreadable list fails every login, and its readable entries still refuse.
+	unreadable := answers{"Dev/ann": unavailable, "Ops/bob": refused, "Dev/cy": unavailable}
+	misplaced := answers{"Dev/ann": refused, "Ops/bob": refused, "Dev/cy": unavailable}
+	for name, c := range map[string]struct {
+		edits []string
+		start answers
+	}{
+		"stray key":           {[]string{"reason:", "ticket:"}, bothDenied},
+		"bad reason":          {[]string{"left", "[left]"}, bothDenied},
+		"unreadable expires":  {[]string{"reason: left", "expires: 01/01/2020"}, bothDenied},
+		"misspelt expires":    {[]string{"reason: left", "expiry: 2020-01-01"}, bothDenied},
+		"repeated expires":    {[]string{"reason: left", "expires: 2020-01-01\n    expires: 2021-01-01"}, bothDenied},
+		"can never match":     {[]string{"reason: left", "account: '444455556666'"}, answers{"Dev/ann": "u"}},
+		"session of a user":   {[]string{"$role/Dev", "$user/Dev\n    sessionName: x\n  - arn: $role/Dev"}, bothDenied},
+		"no match field":      {[]string{"arn: $role/Dev\n    sessionName: ann\n    ", ""}, unreadable},
+		"nearly spelt right":  {[]string{"sessionName: ann", "sesionName: ann"}, unreadable},
+		"a rule's key":        {[]string{"- arn:", "- rolearn:"}, unreadable},
+		"unreadable ARN":      {[]string{"$role/Dev", "Dev"}, unreadable},
+		"wildcard in a name":  {[]string{"ann", "ann*"}, unreadable},
+		"a list as a value":   {[]string{"ann", "[ann]"}, unreadable},
+		"an empty value":      {[]string{" ann", ""}, unreadable},
+		"no keys":             {[]string{"arn: $role/Dev\n    sessionName: ann\n    reason: left", "$role/Dev"}, unreadable},
+		"missing dash":        {[]string{"  - sessionName: bob", "    sessionName: bob"}, answers{"Dev/cy": unavailable}},
+		"denny":               {[]string{"deny:", "denny:"}, misplaced},
+		"denies":              {[]string{"deny:", "denies:"}, misplaced},
+		"unindented":          {[]string{"  deny:", "deny:"}, misplaced},
+		"heading lost":        {[]string{"  deny:\n", ""}, misplaced},
+		"heading in the rule": {[]string{"  deny:", "    deny:"}, misplaced},
+		"held as text":        {[]string{"deny:\n", "deny: |\n   - sessionName: x\n  denny:\n"}, misplaced},
+		"after a ---":         {[]string{"  - sessionName: bob", "---\n  - sessionName: bob"}, misplaced},
+		"repeated":            {[]string{"  - sessionName: bob", "  deny:\n  - sessionName: bob"}, misplaced},
+	} {
+		t.Run(name, func(t *testing.T) {
+			slipped := readConfig(edit(denyConfig, c.edits...))
+			if problemsOf(slipped, document.Slip) == "" || problemsOf(slipped, document.Error) != "" {
+				t.Errorf("want an error that does not stop start-up, got %v", slipped.Problems)
+			}
+			c.start.check(t, "at start-up", load(slipped))
+			c.start.check(t, "while it stays so", load(slipped, readConfig(edit(denyConfig, c.edits...))))
+			bothDenied.check(t, "on a reload", load(readConfig(denyConfig), slipped))
+			bothDenied.check(t, "once mended", load(slipped, readConfig(denyConfig)))
+		})
+	}
+}
+
+func TestDeniesWhileTheListIsUnreadable(t *testing.T) {
+	good := readAWSAuth("mapAccounts", account, "deny", "- sessionName: ann")
+	broken := readAWSAuth("mapAccounts", account, "deny", "- sessionName: bob\n- {}")
+	const in = iam + "role/R"
+	answers{"R/ann": refused, "R/bob": refused, "R/cy": in}.check(t, "unreadable", load(good, broken))
+
+	unparsed := readAWSAuth("mapAccounts", account, "deny", "- [")
+	answers{"R/ann": refused, "R/bob": refused, "R/cy": in}.check(t, "not parsing", load(good, broken, unparsed))
+	answers{"R/cy": unavailable}.check(t, "never parsed", load(unparsed))
+
+	// Another tool's key is no near miss, and a deny list that is gone denies nobody.
+	gone := readAWSAuth("mapAccounts", account, "env", "prod", "denyOld", "- sessionName: ann")
+	answers{"R/ann": in, "R/bob": in}.check(t, "removed", load(good, broken, gone))
+	if len(gone.Problems) > 0 {
+		t.Errorf("got %v", gone.Problems)
+	}
+}
+
+func TestAFileThatDoesNotParseMayHideADeny(t *testing.T) {
+	const rules = "mapAccounts: ['" + account + "']\n"
+	withDeny, without := readDynamic(rules+"deny: [{sessionName: ann"), readDynamic(rules+"# deny: [\n[")
+	if !load(withDeny).DeniesUnknown || load(without).DeniesUnknown {
+		t.Error("the denies are unknown if, and only if, the text has a deny list")
+	}
+	if !load(withDeny, without, readDynamic("")).DeniesUnknown || load(withDeny, readDynamic(rules)).DeniesUnknown {
+		t.Error("they stay unknown until the file parses")
+	}
+	good := readDynamic(rules + "deny: [{sessionName: ann}]")
+	answers{"R/ann": refused, "R/bob": iam + "role/R"}.check(t, "on a reload", load(good, without))
+}
+
+func TestKeysOfACommentedOutDenyDoNotEndTheOneAbove(t *testing.T) {
+	c := readAWSAuth("mapAccounts", account, "deny", "- sessionName: ann\n# - accessKeyID: ASIA2\n  expires: 2020-01-01")
+	answers{"R/ann": refused}.check(t, "at start-up", load(c))
+}
+
+func TestASecretKeyStaysOutOfProblems(t *testing.T) {
+	c := readAWSAuth("deny", "- accessKeyID: wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY")
+	if errors := problemsOf(c, document.Slip); errors == "" || strings.Contains(errors, "wJalr") {
+		t.Errorf("got %q", errors)
+	}
+}
