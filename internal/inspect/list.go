@@ -73,7 +73,34 @@ func (l *Listing) addRules(t *policy.Table, now time.Time) {
 			l.Rules = append(l.Rules, rule)
 		}
 	}
-	slices.SortStableFunc(l.Rules[first:], func(a, b *policy.Rule) int { return cmp.Compare(a.Rank, b.Rank) })
+	sortAsTried(l.Rules[first:])
+}
+
+// sortAsTried orders the rules of one table by rank. Within a rank they stay as
+// written, except that a temporary rule goes before those for the same match that outlast it.
+func sortAsTried(rules []*policy.Rule) {
+	slices.SortStableFunc(rules, func(a, b *policy.Rule) int { return cmp.Compare(a.Rank, b.Rank) })
+	places := map[policy.Scope][]int{} // of the rules for each match that has a temporary one
+	for _, rule := range rules {
+		if !rule.Expires.IsZero() {
+			places[rule.Scope] = []int{}
+		}
+	}
+	for i, rule := range rules {
+		if places[rule.Scope] != nil {
+			places[rule.Scope] = append(places[rule.Scope], i)
+		}
+	}
+	for _, indexes := range places {
+		var same []*policy.Rule
+		for _, i := range indexes {
+			same = append(same, rules[i])
+		}
+		slices.SortStableFunc(same, func(a, b *policy.Rule) int { return policy.CompareEnds(a.Expires, b.Expires) })
+		for j, i := range indexes {
+			rules[i] = same[j]
+		}
+	}
 }
 
 // AllDenies gives the chain's denies in the order in which they are checked.

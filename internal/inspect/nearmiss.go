@@ -3,6 +3,7 @@ package inspect
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,7 +33,7 @@ func nearMisses(chain policy.Chain, faulty []Skipped, caller *policy.Caller, now
 			same = append(same, fmt.Sprintf("%s: %s", skipped.Rule.Origin, skipped.Reason))
 		}
 	}
-	all := append(same, similar...)
+	all := slices.Compact(append(same, similar...)) // an sso entry is one rule for each account
 	return all[:min(len(all), maxNearMisses)]
 }
 

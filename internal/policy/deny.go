@@ -69,7 +69,7 @@ func newDenyList(denies []*Deny) denyList {
 	l := denyList{all: denies, byTarget: make(map[Target]*Deny, len(denies))}
 	for _, deny := range denies {
 		other := l.byTarget[deny.Target]
-		if other == nil || compareEnds(other.Expires, deny.Expires) < 0 {
+		if other == nil || CompareEnds(other.Expires, deny.Expires) < 0 {
 			l.byTarget[deny.Target] = deny
 		}
 		if strings.ContainsAny(deny.Target.Principal, "*?") {

@@ -75,13 +75,13 @@ func comparePrecedence(a, b *Rule) int {
 	return cmp.Or(
 		trueFirst(a.Effect == Admits, b.Effect == Admits),
 		cmp.Compare(a.Rank, b.Rank),
-		compareEnds(a.Expires, b.Expires),
+		CompareEnds(a.Expires, b.Expires),
 		trueFirst(pinned(a), pinned(b)),
 	)
 }
 
-// compareEnds puts the soonest first, and the zero time, which is never, last.
-func compareEnds(a, b time.Time) int {
+// CompareEnds puts the soonest first, and the zero time, which is never, last.
+func CompareEnds(a, b time.Time) int {
 	return cmp.Or(trueFirst(!a.IsZero(), !b.IsZero()), a.Compare(b))
 }
 

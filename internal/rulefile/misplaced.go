@@ -65,7 +65,7 @@ func (r *reader) ignoredKey(key document.Ignored) bool {
 
 // isContainer reports whether a key is, or nearly is, one that holds the sections.
 func isContainer(key string) bool {
-	return document.Edits(key, "server") <= 2 || document.Edits(key, "data") <= 1
+	return document.Near(key, 2, "server") != "" || document.Near(key, 1, "data") != ""
 }
 
 // searchPair looks for rules and denies under a key. Under a key that we know

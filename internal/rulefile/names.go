@@ -1,6 +1,7 @@
 package rulefile
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
@@ -164,9 +165,7 @@ func (s *scanner) line(line string) {
 // enter follows a key. It opensList if no plain value stands after it on its line.
 func (s *scanner) enter(key string, opensList bool) {
 	key = key[strings.LastIndexByte(key, '.')+1:]
-	if nearest, edits := document.Nearest(key, []string{"permissionsetname", "accountid"}); edits <= 1 {
-		key = nearest
-	}
+	key = cmp.Or(document.Near(key, 1, "permissionsetname", "accountid"), key)
 	s.key = key
 	isOfSSO := key == "permissionsetname" || key == "accountid"
 	isMatch := document.Known(key, matchKeys) != ""

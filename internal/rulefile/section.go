@@ -69,19 +69,17 @@ func (s section) errorSeverity() string {
 
 // nearRuleSection reports whether a key is within two edits of a list of rules.
 func nearRuleSection(key string) bool {
-	_, edits := document.Nearest(key, SectionKeys[:denyList])
-	return edits <= 2
+	return document.Near(key, 2, SectionKeys[:denyList]...) != ""
 }
 
 // nearDenyList reports whether a key is deny or a near miss of it. Words such as
 // env are two edits away, so that far off the value must look the part.
 func nearDenyList(key string, value *yaml.Node) bool {
 	variants := []string{"denies", "denied", "denylist", "deny_list", "deny-list", "denyrules", "mapdeny"}
-	edits := document.Edits(key, "deny")
-	if edits <= 1 || slices.Contains(variants, ascii.Lower(key)) {
+	if document.Near(key, 1, "deny") != "" || slices.Contains(variants, ascii.Lower(key)) {
 		return true
 	}
-	return edits == 2 && slices.ContainsFunc(itemsOrText(value), looksLikeDeny)
+	return document.Near(key, 2, "deny") != "" && slices.ContainsFunc(itemsOrText(value), looksLikeDeny)
 }
 
 // isRenamedSection reports whether a key that is no near miss, such as
@@ -94,8 +92,8 @@ func isRenamedSection(key string) bool {
 
 // looksLikeRestriction reports whether a key is, or may be meant for, one that narrows a rule.
 func looksLikeRestriction(key string) bool {
-	_, edits := document.Nearest(key, []string{"userid", "expires"})
-	return edits <= 1 || ascii.EqualFold(key, "deny") || strings.HasPrefix(ascii.Lower(key), "expir")
+	isNear := document.Near(key, 1, "userid", "expires") != ""
+	return isNear || ascii.EqualFold(key, "deny") || strings.HasPrefix(ascii.Lower(key), "expir")
 }
 
 // matchKeyOf gives the first of matchKeys that a mapping has, or "".

@@ -174,7 +174,9 @@ var (
 func (r rule) arn() string   { return r.RoleARN + r.UserARN + r.ARN }
 func (r rule) group() string { return anyPath.ReplaceAllString(r.GroupARN+r.ARN, "$1/") }
 
-func wildcards(pattern string) string { return strings.NewReplacer("*", ".*", "?", ".").Replace(pattern) }
+func wildcards(pattern string) string {
+	return strings.NewReplacer("*", ".*", "?", ".").Replace(pattern)
+}
 
 func matches(expression, s string) bool {
 	return regexp.MustCompile("(?i)^" + expression + "$").MatchString(s)

@@ -22,6 +22,17 @@ func Nearest(word string, candidates []string) (nearest string, edits int) {
 	return nearest, edits
 }
 
+// Near gives the first candidate that is within the given number of edits of word, or "".
+func Near(word string, edits int, candidates ...string) string {
+	for _, candidate := range candidates {
+		// Most words are ruled out by their length, which is quick.
+		if max(len(word)-len(candidate), len(candidate)-len(word)) <= edits && Edits(word, candidate) <= edits {
+			return candidate
+		}
+	}
+	return ""
+}
+
 // Suggest gives the known key that an unknown one is probably meant for, or "".
 // Of a dotted key, only the last part counts towards its length.
 func Suggest(key string, known []string) string {
