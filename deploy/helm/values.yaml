@@ -24,6 +24,10 @@ config:
 crd:
   enabled: false
 
+# Has the server check each write to aws-auth and to IAMIdentityMappings. It needs Kubernetes 1.30.
+admission:
+  enabled: false
+
 # Serves /metrics on each node's port 21364, and adds a PodMonitor and a PrometheusRule.
 monitoring:
   enabled: false

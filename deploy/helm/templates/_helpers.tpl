@@ -12,6 +12,9 @@ mapRoles mapUsers mapGroups mapAccounts deny
 {{- range include "authenticator.mappingKeys" . | splitList " " }}
   {{- $_ := unset $server . }}
 {{- end }}
+{{- if .Values.admission.enabled }}
+  {{- $_ := set $server "admissionWebhook" "aws-iam-authenticator" }}
+{{- end }}
 {{- if .Values.monitoring.enabled }}
   {{- $_ := set $server "metricsAddress" ":21364" }}
 {{- end }}

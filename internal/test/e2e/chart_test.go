@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -115,6 +116,21 @@ spec:
 			},
 		},
 		{
+			name:      "admission",
+			values:    "admission: {enabled: true}",
+			manifests: []string{deployed("admission.yaml")},
+			added:     map[string]string{chartConfig + "/server/admissionWebhook": "aws-iam-authenticator"},
+		},
+		{
+			name:      "admission on another port",
+			values:    "admission: {enabled: true}\nconfig: {server: {port: 8443}}",
+			manifests: []string{strings.ReplaceAll(deployed("admission.yaml"), "21362", "8443")},
+			added: map[string]string{
+				chartConfig + "/server/admissionWebhook": "aws-iam-authenticator",
+				chartConfig + "/server/port":             "8443",
+			},
+		},
+		{
 			name:   "monitoring",
 			values: "monitoring: {enabled: true, labels: {release: ours}}",
 			manifests: []string{
@@ -160,6 +176,7 @@ func TestChartRollsPodsForAllButMappings(t *testing.T) {
 
 		"clusterID: another":                                 true,
 		"monitoring: {enabled: true}":                        true,
+		"admission: {enabled: true}":                         true,
 		"image: another":                                     true,
 		"config: {log-verbosity: debug}":                     true,
 		"config: {featureGates: {SSORoleMatch: true}}":       true,
@@ -226,7 +243,7 @@ func TestChartSchemaHasEachServerKey(t *testing.T) {
 	var values schema
 	must(t, json.Unmarshal([]byte(readText(t, chartDir+"/values.schema.json")), &values))
 	// The chart itself decides these.
-	listed := []string{"stateDir", "generateKubeconfig", "kubeconfigPregenerated", "healthAddress"}
+	listed := []string{"stateDir", "generateKubeconfig", "kubeconfigPregenerated", "healthAddress", "admissionWebhook"}
 	listed = slices.AppendSeq(listed, maps.Keys(values.Properties["config"].Properties["server"].Properties))
 	for _, key := range document.ConfigKeys {
 		name, ofServer := strings.CutPrefix(key, "server.")
@@ -302,6 +319,28 @@ extraVolumeMounts: [{name: extra, mountPath: /extra}]
 		if got := stored[chartConfig+path]; got != want {
 			t.Errorf("the config has %q at %s, want %q", got, path, want)
 		}
+	}
+}
+
+func TestChartUpgradeKeepsTheCABundle(t *testing.T) {
+	c := sharedCluster(t)
+	where := []string{"authenticator", "-n", "kube-system", "--kubeconfig", c.adminKubeconfig}
+	upgrade := func(id string) harness.Command {
+		values := "admission: {enabled: true}\nclusterID: " + id
+		return helm(t, values, append([]string{"upgrade", "--install"}, where...)...)
+	}
+	mustRun(t, upgrade("first"))
+	uninstall := upgrade("")
+	uninstall.Args = append([]string{"uninstall"}, where...)
+	t.Cleanup(func() { mustRun(t, uninstall) })
+
+	const webhook = "validatingwebhookconfiguration/aws-iam-authenticator"
+	bundle := base64.StdEncoding.EncodeToString([]byte(readText(t, c.caFile)))
+	c.kubectl(t, "patch", webhook, "--field-manager=server", "-p",
+		`{"webhooks": [{"name": "aws-auth.iamauthenticator.k8s.aws", "clientConfig": {"caBundle": "`+bundle+`"}}]}`)
+	mustRun(t, upgrade("second"))
+	if got := c.kubectl(t, "get", webhook, "-o", "jsonpath={.webhooks[0].clientConfig.caBundle}"); got != bundle {
+		t.Errorf("after an upgrade the bundle is %q", got)
 	}
 }
 
