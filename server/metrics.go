@@ -25,6 +25,7 @@ func (s *Server) serveMetrics(w http.ResponseWriter) {
 	s.stats.writeSTS(p)
 	s.stats.writeBackends(p, s.sources.Status())
 	writeEC2(p, s.ec2)
+	s.admission.writeMetrics(p)
 	writeGauge(p, "reviews_in_flight", "Reviews being checked or mapped.", float64(s.reviewsInFlight()))
 	writeGauge(p, "reviews_waiting_for_lookup", "Reviews in flight that wait for a lookup in AWS.",
 		float64(s.lookupSlots.count()))

@@ -3,6 +3,8 @@ package server
 import (
 	"encoding/json"
 	"net/http"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/admission"
 )
 
 // A reply is a TokenReview. It has no status.audiences: echoing the request's
@@ -61,7 +63,7 @@ func (v *review) userInfo() userInfo {
 // uid is made of the identity or, for a scrubbed account, of the username.
 func (v *review) uid(username string) string {
 	if v.scrubbed {
-		return "aws-iam-authenticator:administrative:" + username
+		return admission.UIDPrefix + "administrative:" + username
 	}
-	return "aws-iam-authenticator:" + v.identity.AccountID + ":" + v.identity.UserID
+	return admission.UIDPrefix + v.identity.AccountID + ":" + v.identity.UserID
 }

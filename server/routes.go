@@ -10,6 +10,8 @@ func (s *Server) serveWebhook(w http.ResponseWriter, r *http.Request) {
 	switch r.URL.Path {
 	case "/authenticate":
 		s.serveReview(w, r)
+	case "/admit":
+		s.admission.serve(w, r)
 	case "/metrics":
 		s.serveMetrics(w)
 	case "/healthz", "/readyz":

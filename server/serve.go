@@ -51,6 +51,7 @@ func (s *Server) Serve(ctx context.Context, cert tls.Certificate, webhook, healt
 	secure, webhook := s.newHTTPServer(webhook, s.serveWebhook, webhookLimit)
 	s.certificate.CompareAndSwap(nil, withLeaf(cert)) // SetCertificate may have been called already
 	s.configureTLS(secure)
+	wg.Go(func() { s.admission.register(following) })
 	defer secure.Close()
 	wg.Go(func() { failed <- secure.ServeTLS(webhook, "", "") })
 	if health != nil {

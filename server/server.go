@@ -26,6 +26,12 @@ type Config struct {
 	EC2 ec2.Config
 	// ScrubbedAccounts are kept out of logs, and out of a user's uid and extra.
 	ScrubbedAccounts []string
+	// AdmissionWebhook, if set, names a ValidatingWebhookConfiguration. The server then
+	// answers at /admit, and keeps its certificate in that object's caBundle through Mapper.Kube.
+	AdmissionWebhook string
+	// StateDir, if set, is the directory of the init command. The caBundle then
+	// gains the certificate that a rotation prepares there, and loses the one that it replaces.
+	StateDir string
 	// Logger also serves each part above that has none. Nil means no logs.
 	Logger *slog.Logger
 	// DroppedLogLines, if set, says how many lines Logger has lost so far, for the metrics.
@@ -40,6 +46,8 @@ type Server struct {
 	scrubbed []string
 	log      *slog.Logger
 	stats    *stats
+
+	admission *admissionWebhook // nil unless it is turned on
 
 	reviewSlots chan struct{} // holds one item for each slot that is taken
 	lookupSlots *lookupSlots
@@ -77,5 +85,6 @@ func New(c Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.admission = s.newAdmissionWebhook(c)
 	return s, nil
 }

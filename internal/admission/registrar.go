@@ -33,7 +33,7 @@ const (
 type Registrar struct {
 	Name string // of the configuration
 	Kube kube.Config
-	// Served gives the certificate that a new connection is shown.
+	// Served gives the certificate that a new connection is shown, or nil if it does not parse.
 	Served func() *x509.Certificate
 	// StateDir, if set, is where a rotation leaves the next and the previous certificate.
 	StateDir string
@@ -97,7 +97,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 // register patches the configuration, if it is not as it should be.
 func (r *Registrar) register(ctx context.Context, client *kube.Client) error {
 	objects := r.latest.Load()
-	if objects == nil {
+	if objects == nil || r.Served() == nil {
 		return nil
 	}
 	var stored struct{ Webhooks []webhook }

@@ -113,6 +113,8 @@ func (a *app) serverConfig() server.Config {
 			Burst:     s.EC2Burst,
 		},
 		ScrubbedAccounts: s.ScrubbedAccounts,
+		AdmissionWebhook: s.AdmissionWebhook,
+		StateDir:         s.StateDir,
 		Logger:           a.log,
 		DroppedLogLines:  a.logQueue.Dropped,
 	}

@@ -49,6 +49,7 @@ type Server struct {
 	StateDir               string
 	GenerateKubeconfig     string
 	KubeconfigPregenerated bool
+	AdmissionWebhook       string
 
 	Partition          string
 	Region             string
@@ -166,6 +167,7 @@ func (c *Config) ReadValue(path string, text *yaml.Node) []document.Problem {
 	r.number("server.ec2DescribeInstancesQps", &s.EC2QPS)
 	r.number("server.ec2DescribeInstancesBurst", &s.EC2Burst)
 	r.reservedPrefixes(s)
+	s.AdmissionWebhook = r.admissionWebhook()
 	s.Accounts = r.accounts()
 	s.VerifyNodes = r.verifyNodes()
 

@@ -14,7 +14,7 @@ var ConfigKeys = []string{
 	"clusterID", "log-verbosity", "featureGates",
 	"role", "defaultRole", "externalID", "sessionName", "forwardSessionName", "region", "tokenOnly", "cache",
 	"server.address", "server.port", "server.hostname", "server.healthAddress", "server.metricsAddress",
-	"server.stateDir", "server.generateKubeconfig", "server.kubeconfigPregenerated",
+	"server.stateDir", "server.generateKubeconfig", "server.kubeconfigPregenerated", "server.admissionWebhook",
 	"server.partition", "server.region", "server.additionalSTSHosts", "server.scrubbedAccounts",
 	"server.backendMode", "server.kubeconfig", "server.master", "server.reservedPrefixConfig",
 	"server.dynamicfilepath", "server.dynamicfileUserIDStrict", "server.dynamicBackendModePath",
