@@ -19,6 +19,7 @@ server:
   stateDir: /var/lib/auth
   generateKubeconfig: /var/lib/auth/webhook.yaml
   kubeconfigPregenerated: true
+  admissionWebhook: aws-iam-authenticator
   partition: aws
   region: eu-central-1
   additionalSTSHosts: [vpce-0abc-def.sts.eu-central-1.vpce.amazonaws.com]

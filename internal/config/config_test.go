@@ -37,6 +37,7 @@ func TestEveryKey(t *testing.T) {
 			Address: "127.0.0.2", Port: 21400, Hostname: "auth.example.com", HealthAddress: "127.0.0.2:21401",
 			StateDir: "/var/lib/auth", GenerateKubeconfig: "/var/lib/auth/webhook.yaml", KubeconfigPregenerated: true,
 			Partition: "aws", Region: "eu-central-1", MetricsAddress: "127.0.0.2:21402",
+			AdmissionWebhook:   "aws-iam-authenticator",
 			AdditionalSTSHosts: []string{"vpce-0abc-def.sts.eu-central-1.vpce.amazonaws.com"},
 			ScrubbedAccounts:   []string{"444455556666", "012345670123"},
 			BackendMode:        []string{"MountedFile", "DynamicFile"},
