@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -24,21 +25,20 @@ func TestFollowTakesOnlyWholePairs(t *testing.T) {
 		}
 		dir, first := newPair()
 		otherDir, second := newPair()
-		var log bytes.Buffer
+		log := &sharedBuffer{}
 		replaced := make(chan tls.Certificate, 10)
-		webhook := Webhook{StateDir: dir, Hostname: "localhost", Log: slog.New(slog.NewTextHandler(&log, nil))}
+		webhook := Webhook{StateDir: dir, Hostname: "localhost", Log: slog.New(slog.NewTextHandler(log, nil))}
 		go webhook.Follow(t.Context(), first, func(pair tls.Certificate) { replaced <- pair })
 
 		// expect makes a change, and checks what has come of it within two seconds.
 		expect := func(change func() error, wantReplaced int, wantLog string) {
 			t.Helper()
-			log.Reset()
 			if err := change(); err != nil {
 				t.Fatal(err)
 			}
 			time.Sleep(2 * time.Second)
 			synctest.Wait()
-			got := log.String()
+			got := log.take()
 			if len(replaced) != wantReplaced || !strings.Contains(got, wantLog) || (got == "") != (wantLog == "") {
 				t.Fatalf("%d pairs were taken, and the log is %q", len(replaced), got)
 			}
@@ -56,4 +56,24 @@ func TestFollowTakesOnlyWholePairs(t *testing.T) {
 			t.Error("the pair that was taken is not the new one")
 		}
 	})
+}
+
+// A sharedBuffer holds what other goroutines have logged.
+type sharedBuffer struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (b *sharedBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+// take returns what has been written since the last call.
+func (b *sharedBuffer) take() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	defer b.text.Reset()
+	return b.text.String()
 }

@@ -237,7 +237,7 @@ contexts: [{name: webhook, context: {cluster: a, user: apiserver}}]
 	}
 }
 
-// testMemoryLimit runs as many reviews at once as the server allows, each with a connection of its
+// testMemoryLimit runs 1,024 reviews at once, each with a connection of its
 // own and a token near the limit, and then reloads a full aws-auth.
 func testMemoryLimit(t *testing.T, c *cluster, n *node, aws *awstest.AWS) {
 	// Only some of the reviews may wait for STS at once. The rest are nodes that wait for EC2.
