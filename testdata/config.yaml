@@ -19,7 +19,6 @@ server:
   stateDir: /var/lib/auth
   generateKubeconfig: /var/lib/auth/webhook.yaml
   kubeconfigPregenerated: true
-  admissionWebhook: aws-iam-authenticator
   partition: aws
   region: eu-central-1
   additionalSTSHosts: [vpce-0abc-def.sts.eu-central-1.vpce.amazonaws.com]
@@ -63,5 +62,6 @@ server:
   deny:
     - sessionName: ann@example.com
       reason: left the team
+  admissionWebhook: aws-iam-authenticator
 
 featureGates: {SSORoleMatch: true}
