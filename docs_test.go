@@ -74,7 +74,10 @@ func TestExamplesInTheDocsLoad(t *testing.T) {
 			case root.Kind == yaml.Null || root.Get("clusterID") != nil || root.Get("server") != nil:
 				// The API backends have nothing to do with whether the file loads.
 				var out bytes.Buffer
-				args := []string{"validate", "--strict", "--backend-mode=MountedFile", "--feature-gates=SSORoleMatch=true", "-c", write(t, example)}
+				args := []string{
+					"validate", "--strict", "--backend-mode=MountedFile", "--feature-gates=SSORoleMatch=true", "-c",
+					write(t, example),
+				}
 				if loaded++; cli.Main(t.Context(), args, nil, &out, &out) != 0 {
 					t.Errorf("an example in %s:\n%s", path, &out)
 				}
@@ -86,9 +89,11 @@ func TestExamplesInTheDocsLoad(t *testing.T) {
 					}
 				}
 			case root.Get("backendMode") != nil:
-				cfg.Backends, cfg.DynamicFile, cfg.BackendModeFile = []string{mapper.DynamicFile}, write(t, "{}"), write(t, example)
+				cfg.Backends = []string{mapper.DynamicFile}
+				cfg.DynamicFile, cfg.BackendModeFile = write(t, "{}"), write(t, example)
 				check(path, mapper.Read(t.Context(), cfg).Problems)
-			case root.Get("mapRoles") != nil || root.Get("kind").Text() == "IAMIdentityMapping" || root.Get("metadata").Get("name").Text() == "aws-auth":
+			case root.Get("mapRoles") != nil || root.Get("kind").Text() == "IAMIdentityMapping" ||
+				root.Get("metadata").Get("name").Text() == "aws-auth":
 				check(path, mapper.Read(t.Context(), cfg, mapper.File{Name: path, Data: []byte(example)}).Problems)
 			}
 		}
@@ -152,7 +157,8 @@ func TestLinksInTheDocsLead(t *testing.T) {
 				target = filepath.ToSlash(filepath.Join(filepath.Dir(path), file))
 			}
 			hasAnchor := slices.ContainsFunc(captures(`(?m)^#+ (.*)`, all[target]), func(heading string) bool {
-				return anchor == strings.ReplaceAll(regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading), ""), " ", "-")
+				words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading), "")
+				return anchor == strings.ReplaceAll(words, " ", "-")
 			})
 			if _, err := os.Stat(target); err != nil || anchor != "" && !hasAnchor {
 				t.Errorf("%s links to %s, which is not there", path, link)

@@ -14,8 +14,9 @@ const module = "github.com/awsiamauthenticator/aws-iam-authenticator"
 // mayImport lists every package that ships, and those of ours that it may
 // import directly. Any of them may also import the leaves.
 var mayImport = map[string]string{
-	"":                "cli",
-	"cli":             "source inspect rulefile policy lookup config server token mapper kube kubeconfig ec2 authedit certs handover logqueue aws/credentials aws/api yaml/document",
+	"": "cli",
+	"cli": "source inspect rulefile policy lookup config server token mapper " +
+		"kube kubeconfig ec2 authedit certs handover logqueue aws/credentials aws/api yaml/document",
 	"config":          "yaml/document",
 	"authedit":        "mapper yaml/edit yaml/document",
 	"admission":       "source inspect rulefile policy certs kube yaml/document",
@@ -68,7 +69,8 @@ func TestImports(t *testing.T) {
 				t.Errorf("the %s binary links %s", goos, path)
 			case !standard:
 				for dep := range strings.FieldsSeq(field[2]) {
-					if strings.HasPrefix(dep, module) && !slices.Contains(append(strings.Fields(allowed), leaves...), short(dep)) {
+					isAllowed := slices.Contains(append(strings.Fields(allowed), leaves...), short(dep))
+					if strings.HasPrefix(dep, module) && !isAllowed {
 						t.Errorf("%s may not import %s", path, dep)
 					}
 				}
@@ -107,7 +109,8 @@ func TestOnlyModuleIsXSys(t *testing.T) {
 		t.Fatal(err)
 	}
 	// The module, the version of Go, and one requirement.
-	if words := strings.Fields(string(text)); len(words) != 7 || words[4] != "require" || words[5] != "golang.org/x/sys" {
+	words := strings.Fields(string(text))
+	if len(words) != 7 || words[4] != "require" || words[5] != "golang.org/x/sys" {
 		t.Errorf("go.mod may require golang.org/x/sys and nothing else:\n%s", text)
 	}
 }

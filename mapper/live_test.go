@@ -123,7 +123,9 @@ func TestConfigFileReloads(t *testing.T) {
 func TestDynamicFile(t *testing.T) {
 	withLive(t, "DynamicFile", func(l *live) {
 		lags := make(chan string, 10)
-		l.cfg.OnApply = func(kind string, lag time.Duration) { lags <- fmt.Sprint(kind, " ", lag.Truncate(10*time.Second)) }
+		l.cfg.OnApply = func(kind string, lag time.Duration) {
+			lags <- fmt.Sprint(kind, " ", lag.Truncate(10*time.Second))
+		}
 		stamp := fmt.Sprintf(`"Version": "1", "LastUpdatedDateTime": "%d"`, time.Now().Unix()-30)
 		write(l, l.cfg.DynamicFile, `{"mapRoles": [`+rule("A", "json")+`], `+stamp+`}`)
 		l.start()
@@ -152,7 +154,8 @@ func TestDynamicFile(t *testing.T) {
 func TestStrictUserIDs(t *testing.T) {
 	withLive(t, "DynamicFile", func(l *live) {
 		l.cfg.DynamicFileUserIDStrict = true
-		write(l, l.cfg.DynamicFile, `mapRoles: [`+rule("A", "no-id")+`, {rolearn: "`+iam+`role/B", userid: ID, username: both}]`)
+		write(l, l.cfg.DynamicFile,
+			`mapRoles: [`+rule("A", "no-id")+`, {rolearn: "`+iam+`role/B", userid: ID, username: both}]`)
 		l.start()
 		l.soon("A", "", "B", "both")
 		write(l, l.cfg.DynamicFile, `mapRoles: [{userid: ID, username: id}]`)
@@ -210,9 +213,7 @@ func TestBackendThatHasNotLoaded(t *testing.T) {
 				l.Errorf("got %q after %v, want a wait of %v", got, time.Since(start), want)
 			}
 		}
-		if _, err := l.m.Map(l.Context(), session("A", "s")); !errors.Is(err, mapper.ErrNotLoaded) || l.m.Status()[0].Loaded {
-			l.Errorf("got %v", err)
-		}
+		l.notLoaded("A", 0)
 		close(release)
 		l.soon("Glass", "aws-auth")
 		if _, err := l.m.Map(l.Context(), session("A", "s")); err == nil || errors.Is(err, mapper.ErrNotLoaded) {
@@ -227,7 +228,9 @@ func TestTypoInAWSAuth(t *testing.T) {
 	good := "- " + rule("A", "a") + "\n- " + rule("B", "b") + "\n" + sso
 	withLive(t, "EKSConfigMap", func(l *live) {
 		put := func(roles string) {
-			l.api.PutAWSAuth(map[string]string{"mapRoles": roles, "mapUsers": `- {userarn: "` + iam + `role/C", username: c}`})
+			l.api.PutAWSAuth(map[string]string{
+				"mapRoles": roles, "mapUsers": `- {userarn: "` + iam + `role/C", username: c}`,
+			})
 		}
 		put(good)
 		l.start()
@@ -237,11 +240,18 @@ func TestTypoInAWSAuth(t *testing.T) {
 			{"mapRoles:\n" + good, "a", "b", "sso"},
 			{"[[" + rule("A", "a") + "]]", "a", "", ""},
 			{"[/*\n" + rule("A", "a") + "\n*/ {rolearn: " + iam + "role/B,username: b}", "", "b", ""},
-			{"[{sso: {permissionSetName: Dev,accountID: 444455556666}}, {sso: {accountID: 111122223333, permissionSetName: View}}", "", "", ""},
+			{"[{sso: {permissionSetName: Dev,accountID: 444455556666}}, " +
+				"{sso: {accountID: 111122223333, permissionSetName: View}}", "", "", ""},
 			{"-rolearn:" + iam + "role/a\n: [", "a", "", ""},
 			{"[\n# " + rule("A", "a") + "\n// " + rule("B", "b") + "\n" + sso, "", "", "sso"},
-			{"[" + rule("A2", "a") + " " + rule("B", "changed") + " " + rule("New", "Dev") + " 111122223333", "", "b", ""},
-			{`[{"rolearn":"` + iam + `role\/A"},{"sso":{"permissionSetName":"Dev","accountID":"111122223333"}}`, "a", "", "sso"},
+			{
+				"[" + rule("A2", "a") + " " + rule("B", "changed") + " " + rule("New", "Dev") + " 111122223333", "",
+				"b", "",
+			},
+			{
+				`[{"rolearn":"` + iam + `role\/A"},{"sso":{"permissionSetName":"Dev","accountID":"111122223333"}}`,
+				"a", "", "sso",
+			},
 		} {
 			put(c[0])
 			l.soon("A", c[1], "B", c[2], dev, c[3], "C", "c", "New", "")
@@ -250,7 +260,8 @@ func TestTypoInAWSAuth(t *testing.T) {
 			}
 		}
 		l.logged("the edit is not in force", 9)
-		put("- rolearn: " + iam + "role/A\n  username: a\n  groups:\n  - g\n  - rolearn: " + iam + "role/B\n    username: b\n")
+		put("- rolearn: " + iam + "role/A\n  username: a\n  groups:\n  - g\n" +
+			"  - rolearn: " + iam + "role/B\n    username: b\n")
 		l.soon("A", "a", "B", "")
 		for _, blank := range []string{"", " \n", `""`, "''", "``", "# none", "[]"} {
 			put(good)
@@ -294,7 +305,9 @@ func TestCustomResources(t *testing.T) {
 		time.Sleep(time.Minute)
 		l.api.PutMapping("a-newest", iam+"role/A", "newest")
 		l.api.PutMapping("invalid", "B", "b")
-		l.api.Put(kubetest.Mappings, `{"metadata": {"name": "forged"}, "spec": {"arn": "`+iam+`role/C", "username": "c"}, "status": {"canonicalARN": "`+iam+`role/d"}}`)
+		l.api.Put(kubetest.Mappings,
+			`{"metadata": {"name": "forged"}, "spec": {"arn": "`+iam+`role/C", "username": "c"}, `+
+				`"status": {"canonicalARN": "`+iam+`role/d"}}`)
 		l.start()
 		l.soon("A", "oldest", "C", "c", "D", "")
 		time.Sleep(10 * time.Minute)
@@ -312,7 +325,8 @@ func TestCustomResources(t *testing.T) {
 		l.logged(`"loaded mappings" backend=CRD`, 1)
 		l.api.Delete(kubetest.Mappings, "z-oldest")
 		l.soon("A", "newest")
-		l.api.Put(kubetest.Mappings, `{"metadata": {"name": "a-newest", "deletionTimestamp": "2030-01-01T00:00:00Z"}, "spec": {"arn": "`+iam+`role/A"}}`)
+		l.api.Put(kubetest.Mappings, `{"metadata": {"name": "a-newest", "deletionTimestamp": "2030-01-01T00:00:00Z"}, `+
+			`"spec": {"arn": "`+iam+`role/A"}}`)
 		l.soon("A", "")
 	})
 }

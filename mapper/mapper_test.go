@@ -35,7 +35,10 @@ const iam = "arn:aws:iam::111122223333:"
 
 // session is a session of a role whose principal ID is ID.
 func session(role, name string) mapper.Identity {
-	return mapper.Identity{ARN: "arn:aws:sts::111122223333:assumed-role/" + role + "/" + name, UserID: "ID", SessionName: name, AccessKeyID: "ASIA1"}
+	return mapper.Identity{
+		ARN: "arn:aws:sts::111122223333:assumed-role/" + role + "/" + name, UserID: "ID", SessionName: name,
+		AccessKeyID: "ASIA1",
+	}
 }
 
 // answer gives the username and groups, or the error.
@@ -67,38 +70,96 @@ func TestRules(t *testing.T) {
 	}{
 		{"any case", `mapRoles: [{RoleARN: ARN:AWS:IAM::111122223333:ROLE/DEV, UserName: u}]`, dev, "u"},
 		{"only ASCII case", `mapRoles: [{rolearn: "$role/\u212Aube", username: u}]`, session("kube", "s"), unmapped},
-		{"braces for empty lists", `mapUsers: {}, mapAccounts: {}, mapRoles: [{rolearn: $role/Dev, username: u, groups: {}}]`, dev, "u"},
-		{"session left out", `mapRoles: [{rolearn: "arn:aws:sts::111122223333:assumed-role/Dev/", username: u}]`, dev, unmapped},
+		{
+			"braces for empty lists",
+			`mapUsers: {}, mapAccounts: {}, mapRoles: [{rolearn: $role/Dev, username: u, groups: {}}]`, dev, "u",
+		},
+		{
+			"session left out", `mapRoles: [{rolearn: "arn:aws:sts::111122223333:assumed-role/Dev/", username: u}]`,
+			dev, unmapped,
+		},
 		{"never trimmed", `mapRoles: [{rolearn: "$role/Dev ", username: u}]`, dev, unmapped},
-		{"last duplicate", `mapRoles: [{rolearn: $role/Dev, username: a}, {rolearn: $role/dev, username: b}]`, dev, "b"},
-		{"roles before users", `mapUsers: [{userarn: $role/Dev, username: b}], mapRoles: [{rolearn: $role/Dev, username: a}]`, dev, "a"},
+		{
+			"last duplicate", `mapRoles: [{rolearn: $role/Dev, username: a}, {rolearn: $role/dev, username: b}]`, dev,
+			"b",
+		},
+		{
+			"roles before users",
+			`mapUsers: [{userarn: $role/Dev, username: b}], mapRoles: [{rolearn: $role/Dev, username: a}]`, dev, "a",
+		},
 		{"user among roles", `mapRoles: {rolearn: $user/eu/Bob, username: u}`, bob, "u"},
 		{"user keeps path", `mapUsers: [{userarn: $user/Bob, username: u}]`, bob, unmapped},
 		{"role loses path", `mapRoles: [{rolearn: $role/a/b/Dev, username: u}]`, dev, "u"},
-		{"two ARNs are no path", `mapRoles: [{rolearn: "$role/A,arn:aws:iam::444455556666:role/Dev"}, {rolearn: "$role/A,role/Dev"}]`, dev, unmapped},
-		{"a remark is no path", `mapRoles: [{rolearn: "$role/A // was role/Dev"}, {rolearn: "arn:aws:sts::111122223333:assumed-role/A /Dev/a@b.c"}]`, dev, unmapped},
-		{"exact before path", `mapRoles: [{rolearn: $role/a/Dev, username: a}], mapUsers: [{userarn: $role/Dev, username: b}]`, dev, "b"},
-		{"session first", `mapRoles: [{rolearn: "arn:aws:sts::111122223333:assumed-role/Dev/a@b.c", username: a}, {rolearn: $role/Dev, username: b}]`, dev, "a"},
-		{"other session", `mapRoles: [{rolearn: "arn:aws:sts::111122223333:assumed-role/Dev/x", username: a}]`, dev, unmapped},
+		{
+			"two ARNs are no path",
+			`mapRoles: [{rolearn: "$role/A,arn:aws:iam::444455556666:role/Dev"}, {rolearn: "$role/A,role/Dev"}]`, dev,
+			unmapped,
+		},
+		{"a remark is no path", `mapRoles: [{rolearn: "$role/A // was role/Dev"}, ` +
+			`{rolearn: "arn:aws:sts::111122223333:assumed-role/A /Dev/a@b.c"}]`, dev, unmapped},
+		{
+			"exact before path",
+			`mapRoles: [{rolearn: $role/a/Dev, username: a}], mapUsers: [{userarn: $role/Dev, username: b}]`, dev, "b",
+		},
+		{"session first", `mapRoles: [{rolearn: "arn:aws:sts::111122223333:assumed-role/Dev/a@b.c", username: a}, ` +
+			`{rolearn: $role/Dev, username: b}]`, dev, "a"},
+		{
+			"other session", `mapRoles: [{rolearn: "arn:aws:sts::111122223333:assumed-role/Dev/x", username: a}]`, dev,
+			unmapped,
+		},
 		{"sso", ssoRule, sso("Dev_0123456789abcdef"), "u"},
 		{"longer permission set", ssoRule, sso("Dev_Guest_0123456789abcdef"), unmapped},
 		{"sso needs hex", ssoRule, sso("Dev_Guest"), unmapped},
 		{"sso needs a role", ssoRule, mapper.Identity{ARN: iam + "user/AWSReservedSSO_Dev_01"}, unmapped},
-		{"first pattern", `mapRoles: [{rolearnLike: "$role/x*", username: a}, {rolearnLike: "$role/d?v", username: b}, {rolearnLike: "$role/*", username: c}]`, dev, "b"},
+		{"first pattern",
+			`mapRoles: [{rolearnLike: "$role/x*", username: a}, {rolearnLike: "$role/d?v", username: b}, ` +
+				`{rolearnLike: "$role/*", username: c}]`, dev, "b"},
 		{"pattern needs a role", `mapRoles: [{rolearnLike: "$role/*", username: u}]`, bob, unmapped},
 		{"account", `mapAccounts: "444455556666,111122223333"`, dev, iam + "role/Dev"},
-		{"leading zero", `mapAccounts: [012345670123]`, mapper.Identity{ARN: "arn:aws:iam::012345670123:root"}, "arn:aws:iam::012345670123:root"},
-		{"own ID", `mapRoles: [{rolearn: $role/Dev, userid: ID, username: a}, {rolearn: $role/Dev, userid: OLD, username: b}, {rolearn: $role/Dev, username: c}]`, dev, "a"},
-		{"other ID", `mapRoles: [{rolearn: $role/p/Dev, userid: OLD}, {rolearnLike: "$role/*"}], mapAccounts: [111122223333]`, dev, "error: the rule at 1 is for another principal ID"},
-		{"other ID on a pattern", `mapRoles: [{rolearnLike: "$role/*", userid: OLD}], mapAccounts: [111122223333]`, dev, iam + "role/Dev"},
+		{
+			"leading zero", `mapAccounts: [012345670123]`, mapper.Identity{ARN: "arn:aws:iam::012345670123:root"},
+			"arn:aws:iam::012345670123:root",
+		},
+		{"own ID",
+			`mapRoles: [{rolearn: $role/Dev, userid: ID, username: a}, {rolearn: $role/Dev, userid: OLD, username: b}, ` +
+				`{rolearn: $role/Dev, username: c}]`, dev, "a"},
+		{
+			"other ID",
+			`mapRoles: [{rolearn: $role/p/Dev, userid: OLD}, {rolearnLike: "$role/*"}], mapAccounts: [111122223333]`,
+			dev, "error: the rule at 1 is for another principal ID",
+		},
+		{
+			"other ID on a pattern", `mapRoles: [{rolearnLike: "$role/*", userid: OLD}], mapAccounts: [111122223333]`,
+			dev, iam + "role/Dev",
+		},
 		{"no username", `mapUsers: [{userarn: $user/eu/bob, groups: "a, b"}]`, bob, iam + "user/eu/Bob a  b"},
-		{"placeholders", `mapRoles: [{rolearn: $role/Dev, username: "{{{AccountID}}}{{X}}", groups: ["{{SessionName}}", "{{SessionNameRaw}}:{{AccessKeyID}}"]}]`, dev, "{111122223333}{{X}} a-b.c a@b.c:ASIA1"},
-		{"one pass", `mapRoles: [{rolearn: $role/Dev, username: "{{SessionName}}", groups: "{{SessionName}}"}]`, session("Dev", "{{AccountID}},b"), "{{AccountID}},b {{AccountID}},b"},
-		{"empty group", `mapUsers: [{userarn: $user/eu/Bob, username: u, groups: ["", "{{SessionName}}", g]}]`, bob, "u g"},
-		{"empty username", `mapUsers: [{userarn: $user/eu/Bob, username: "{{SessionName}}"}]`, bob, "error: the username"},
-		{"reserved", `mapRoles: [{rolearn: $role/Dev, username: "{{SessionName}}"}]`, session("Dev", "eks-x"), "error: username must not begin with with the following prefixes: [ eks-]"},
-		{"node", `mapRoles: [{rolearn: $role/Dev, username: "n:{{EC2PrivateDNSName}}"}]`, session("Dev", "i-0123abcd"), "n:ip-i-0123abcd"},
-		{"no instance", `mapRoles: [{rolearn: $role/Dev, username: u, groups: "{{EC2PrivateDNSName}}"}]`, session("Dev", "i-0123abc*"), "error: cannot fill"},
+		{"placeholders", `mapRoles: [{rolearn: $role/Dev, username: "{{{AccountID}}}{{X}}", ` +
+			`groups: ["{{SessionName}}", "{{SessionNameRaw}}:{{AccessKeyID}}"]}]`, dev,
+			"{111122223333}{{X}} a-b.c a@b.c:ASIA1"},
+		{
+			"one pass", `mapRoles: [{rolearn: $role/Dev, username: "{{SessionName}}", groups: "{{SessionName}}"}]`,
+			session("Dev", "{{AccountID}},b"), "{{AccountID}},b {{AccountID}},b",
+		},
+		{
+			"empty group", `mapUsers: [{userarn: $user/eu/Bob, username: u, groups: ["", "{{SessionName}}", g]}]`, bob,
+			"u g",
+		},
+		{
+			"empty username", `mapUsers: [{userarn: $user/eu/Bob, username: "{{SessionName}}"}]`, bob,
+			"error: the username",
+		},
+		{
+			"reserved", `mapRoles: [{rolearn: $role/Dev, username: "{{SessionName}}"}]`, session("Dev", "eks-x"),
+			"error: username must not begin with with the following prefixes: [ eks-]",
+		},
+		{
+			"node", `mapRoles: [{rolearn: $role/Dev, username: "n:{{EC2PrivateDNSName}}"}]`,
+			session("Dev", "i-0123abcd"), "n:ip-i-0123abcd",
+		},
+		{
+			"no instance", `mapRoles: [{rolearn: $role/Dev, username: u, groups: "{{EC2PrivateDNSName}}"}]`,
+			session("Dev", "i-0123abc*"), "error: cannot fill",
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			m, err := mapper.New(mapper.Config{
@@ -145,10 +206,13 @@ func TestStartUpErrors(t *testing.T) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
-	if m, err := mapper.New(mapper.Config{Backends: []string{"File", "MountedFile"}}); err != nil || len(m.Status()) != 1 {
+	m, err := mapper.New(mapper.Config{Backends: []string{"File", "MountedFile"}})
+	if err != nil || len(m.Status()) != 1 {
 		t.Errorf("a backend under both its names: %v", err)
 	}
-	unused := mapper.Config{ConfigText: invalid, Backends: []string{"DynamicFile"}, DynamicFile: filepath.Join(t.TempDir(), "missing")}
+	unused := mapper.Config{
+		ConfigText: invalid, Backends: []string{"DynamicFile"}, DynamicFile: filepath.Join(t.TempDir(), "missing"),
+	}
 	if _, err := mapper.New(unused); err != nil {
 		t.Errorf("rules outside the chain stop start-up: %v", err)
 	}
@@ -158,13 +222,16 @@ func TestSmallFilesTakeLittleMemory(t *testing.T) {
 	text := `mapRoles: [{rolearn: "` + iam + `role/A", groups: &g "` + strings.Repeat(",", 10_000) + `"}` +
 		strings.Repeat(`, {rolearn: "`+iam+`role/B", groups: *g}`, 300) + "]"
 	s := mapper.Read(t.Context(), mapper.Config{}, mapper.File{Name: "f", Data: []byte(text)})
-	if all := fmt.Sprint(s.Problems); len(s.Problems) > 11_000 || !strings.Contains(all, "limit of 200000 items") || !strings.Contains(all, "limit of 10000 such") {
+	all := fmt.Sprint(s.Problems)
+	namesLimits := strings.Contains(all, "limit of 200000 items") && strings.Contains(all, "limit of 10000 such")
+	if len(s.Problems) > 11_000 || !namesLimits {
 		t.Errorf("%d problems, and want both limits named", len(s.Problems))
 	}
 }
 
 func TestFileStandsInAsTheServerReadsIt(t *testing.T) {
-	list := mapper.File{Name: "f", Data: []byte("kind: List\nitems: [{kind: ConfigMap, metadata: {name: aws-auth}, data: {mapAccounts: '111122223333'}}]")}
+	list := mapper.File{Name: "f", Data: []byte("kind: List\n" +
+		"items: [{kind: ConfigMap, metadata: {name: aws-auth}, data: {mapAccounts: '111122223333'}}]")}
 	for backend, want := range map[string]int{mapper.EKSConfigMap: 1, mapper.DynamicFile: 0} {
 		if s := mapper.Read(t.Context(), mapper.Config{Backends: []string{backend}}, list); len(s.Rules) != want {
 			t.Errorf("%s has %d rules, want %d", backend, len(s.Rules), want)
@@ -175,7 +242,9 @@ func TestFileStandsInAsTheServerReadsIt(t *testing.T) {
 func manyRules(n int) []byte {
 	text := []byte("server:\n  mapRoles:\n")
 	for i := range n {
-		text = fmt.Appendf(text, "    - rolearn: %srole/Team%d\n      username: team%[2]d:{{SessionName}}\n      groups: [developers]\n", iam, i)
+		text = fmt.Appendf(text,
+			"    - rolearn: %srole/Team%d\n      username: team%[2]d:{{SessionName}}\n      groups: [developers]\n",
+			iam, i)
 	}
 	return text
 }
@@ -215,7 +284,8 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		s := mapper.Read(t.Context(), mapper.Config{SSORoleMatch: true}, mapper.File{Name: "f", Data: data})
 		for _, arn := range []string{iam + "role/Admin", iam + "root", session("AWSReservedSSO_Dev_01", "s").ARN} {
-			if e := s.Explain(mapper.Identity{ARN: arn}); e.Refusal == nil && (e.User.Username == "" || e.User.Rule.Match == "") {
+			e := s.Explain(mapper.Identity{ARN: arn})
+			if e.Refusal == nil && (e.User.Username == "" || e.User.Rule.Match == "") {
 				t.Errorf("%s gets %+v", arn, e.User)
 			}
 		}

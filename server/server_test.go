@@ -43,7 +43,8 @@ func TestGrant(t *testing.T) {
 		fill(`"msg":"STS response","accesskeyid":"$KEY","arn":"$ARN","accountid":"111122223333","userid":"$ID",`+
 			`"session":"al@x","stsendpoint":"sts.us-east-1.amazonaws.com","client":"127.0.0.1:`),
 		fill(`"msg":"access granted","arn":"$ROLE",`+user),
-		`config.yaml:7","match":"arn:aws:iam::111122223333:role/Admin","session":"al@x","client":`, `"method":"POST","path":"/authenticate"}`)
+		`config.yaml:7","match":"arn:aws:iam::111122223333:role/Admin","session":"al@x","client":`,
+		`"method":"POST","path":"/authenticate"}`)
 	f.await(`authenticate_latency_seconds_count{result="success"}`, 2)
 	f.await(`sts_responses_total{ResponseCode="200",StsRegion="us-east-1"}`, 2)
 }

@@ -29,17 +29,20 @@ func (a *app) checkWebhookSettings(lowestPort int) error {
 func (a *app) settingsProblems(lowestPort int) (problems []document.Problem) {
 	fail := func(key, format string, args ...any) {
 		problems = append(problems, document.Problem{
-			File: a.config.Path, Line: a.config.Line("server." + key), Severity: document.Error, Message: fmt.Sprintf(format, args...),
+			File: a.config.Path, Line: a.config.Line("server." + key), Severity: document.Error,
+			Message: fmt.Sprintf(format, args...),
 		})
 	}
 	s := &a.config.Server
 	var err error
-	if s.Hostname, err = certs.Host(s.Hostname); err != nil {
+	s.Hostname, err = certs.Host(s.Hostname)
+	if err != nil {
 		fail("hostname", "the hostname %v", err)
 	} else if s.Hostname == "" {
 		fail("hostname", "the hostname is empty; give the name by which kube-apiserver calls the server")
 	}
-	if s.Address, err = certs.Host(s.Address); err != nil {
+	s.Address, err = certs.Host(s.Address)
+	if err != nil {
 		fail("address", "the address %v", err)
 	}
 	if s.Port < lowestPort || s.Port > math.MaxUint16 {
@@ -56,7 +59,10 @@ func (a *app) settingsProblems(lowestPort int) (problems []document.Problem) {
 		fail("partition", "%v", err)
 	}
 	// This verifier only judges the hosts, and with a transport it loads no CA bundle.
-	if _, err := token.NewVerifier(token.VerifierConfig{ClusterID: "any", AdditionalSTSHosts: s.AdditionalSTSHosts, Transport: http.DefaultTransport}); err != nil {
+	_, err = token.NewVerifier(token.VerifierConfig{
+		ClusterID: "any", AdditionalSTSHosts: s.AdditionalSTSHosts, Transport: http.DefaultTransport,
+	})
+	if err != nil {
 		fail("additionalSTSHosts", "%v", err)
 	}
 	s.StateDir = filepath.Clean(s.StateDir) // empty means the current directory

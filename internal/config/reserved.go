@@ -37,7 +37,8 @@ func (r *reader) reservedItem(item *yaml.Node, s *Server) {
 		severity = document.Error
 	}
 	for _, key := range ignored {
-		if strings.HasPrefix(ascii.Lower(key.Key.Value), "group") || document.Edits(key.Key.Value, groupPrefixesKey) <= 2 {
+		name := ascii.Lower(key.Key.Value)
+		if strings.HasPrefix(name, "group") || document.Edits(name, groupPrefixesKey) <= 2 {
 			r.Report(key.At, document.Error, "%q reserves nothing; write %s, once", key.Key.Value, groupPrefixesKey)
 		} else {
 			r.Report(key.At, severity, "%s", key.Message)
@@ -55,7 +56,8 @@ func (r *reader) reservedItem(item *yaml.Node, s *Server) {
 
 	if groups != nil {
 		r.Report(groups, document.Migration, "these groups are reserved; the original ignores %s", groupPrefixesKey)
-		s.ReservedGroupPrefixes[backend] = append(s.ReservedGroupPrefixes[backend], r.prefixes(groups, groupPrefixesKey)...)
+		prefixes := r.prefixes(groups, groupPrefixesKey)
+		s.ReservedGroupPrefixes[backend] = append(s.ReservedGroupPrefixes[backend], prefixes...)
 	}
 	if groups != nil && usernames == nil {
 		return

@@ -50,7 +50,8 @@ func DuplicateProblems(t *policy.Table, winners map[*policy.Rule]*policy.Rule) [
 		}
 		at := reportShadowed(&d, rule, winner, document.Warning)
 		if rule.Backend == rulefile.CRD {
-			d.Report(at, document.Migration, "the oldest object for %q wins; the original picks any of them", rule.Match)
+			d.Report(at, document.Migration, "the oldest object for %q wins; the original picks any of them",
+				rule.Match)
 		}
 	}
 	return d.Problems
@@ -77,6 +78,7 @@ func ShadowedInChain(chain policy.Chain, rules []*policy.Rule, now time.Time) []
 func reportShadowed(d *document.Document, rule, winner *policy.Rule, severity string) (at *yaml.Node) {
 	d.Name = rule.Origin.File
 	at = &yaml.Node{Line: int32(rule.Origin.Line)}
-	d.Report(at, severity, "the rule for %q is shadowed by the one at %s; remove one of them", rule.Match, winner.Origin)
+	d.Report(at, severity, "the rule for %q is shadowed by the one at %s; remove one of them", rule.Match,
+		winner.Origin)
 	return at
 }

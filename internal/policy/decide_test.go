@@ -71,10 +71,11 @@ func decide(t *testing.T, chain Chain, id Identity, facts Facts) Decision {
 // expect checks a grant against a username and groups, or a refusal against words of its reason.
 func expect(t *testing.T, d Decision, want string) {
 	t.Helper()
+	got := strings.Join(append([]string{d.Username}, d.Groups...), " ")
 	switch reason, wantsRefusal := strings.CutPrefix(want, "refused: "); {
 	case wantsRefusal && (d.Verdict != Refused || d.Username != "" || !strings.Contains(d.Why(), reason)):
 		t.Errorf("got %+v, want %s", d, want)
-	case !wantsRefusal && (d.Verdict != Granted || strings.Join(append([]string{d.Username}, d.Groups...), " ") != want):
+	case !wantsRefusal && (d.Verdict != Granted || got != want):
 		t.Errorf("got %+v, want %s", d, want)
 	}
 }
@@ -104,33 +105,49 @@ func TestRulesOfOneBackend(t *testing.T) {
 		rules []*Rule
 		want  string
 	}{
-		"nothing":                  {nil, "refused: ARN is not mapped"},
-		"another account":          {[]*Rule{admit(ForAccount("444455556666"), "u")}, "refused: not mapped"},
-		"another session":          {[]*Rule{admit(ForARN(parse(sts+"assumed-role/Dev/x"), false), "u")}, "refused: not mapped"},
-		"the last duplicate":       {[]*Rule{admit(dev, "a"), admit(dev, "b")}, "b"},
-		"own pin before none":      {[]*Rule{admit(dev, "a", pin("ID")), admit(dev, "b")}, "a"},
-		"another's pin and none":   {[]*Rule{admit(dev, "a"), admit(dev, "b", pin("OLD"))}, "a"},
-		"another's pin":            {[]*Rule{admit(dev, "a", pin("OLD")), wide}, "refused: another principal ID"},
-		"another's pinned session": {[]*Rule{admit(ForARN(parse(ann.ARN), false), "a", pin("OLD")), wide}, "refused: another principal ID"},
-		"a pin is case-sensitive":  {[]*Rule{admit(dev, "a", pin("id"))}, "refused: another principal ID"},
-		"an expired pin":           {[]*Rule{admit(dev, "a", pin("OLD"), until(now)), wide}, "wide"},
-		"an invalid rule's pin":    {[]*Rule{admit(dev, "a", pin("OLD"), effect(OnlyPins)), wide}, "refused: another principal ID"},
+		"nothing":         {nil, "refused: ARN is not mapped"},
+		"another account": {[]*Rule{admit(ForAccount("444455556666"), "u")}, "refused: not mapped"},
+		"another session": {
+			[]*Rule{admit(ForARN(parse(sts+"assumed-role/Dev/x"), false), "u")}, "refused: not mapped",
+		},
+		"the last duplicate":     {[]*Rule{admit(dev, "a"), admit(dev, "b")}, "b"},
+		"own pin before none":    {[]*Rule{admit(dev, "a", pin("ID")), admit(dev, "b")}, "a"},
+		"another's pin and none": {[]*Rule{admit(dev, "a"), admit(dev, "b", pin("OLD"))}, "a"},
+		"another's pin":          {[]*Rule{admit(dev, "a", pin("OLD")), wide}, "refused: another principal ID"},
+		"another's pinned session": {
+			[]*Rule{admit(ForARN(parse(ann.ARN), false), "a", pin("OLD")), wide}, "refused: another principal ID",
+		},
+		"a pin is case-sensitive": {[]*Rule{admit(dev, "a", pin("id"))}, "refused: another principal ID"},
+		"an expired pin":          {[]*Rule{admit(dev, "a", pin("OLD"), until(now)), wide}, "wide"},
+		"an invalid rule's pin": {
+			[]*Rule{admit(dev, "a", pin("OLD"), effect(OnlyPins)), wide}, "refused: another principal ID",
+		},
 		"an invalid rule's own ID": {[]*Rule{admit(dev, "a", pin("ID"), effect(OnlyPins)), wide}, "wide"},
 		"a pinned pattern":         {[]*Rule{admit(pattern("*"), "a", pin("OLD")), wide}, "wide"},
-		"the first pattern":        {[]*Rule{admit(pattern("x*"), "a"), admit(pattern("*v"), "b"), admit(pattern("d*"), "c")}, "b"},
-		"until just after now":     {[]*Rule{admit(dev, "a", until(now.Add(1)))}, "a"},
-		"until now":                {[]*Rule{admit(dev, "a", until(now))}, "refused: expired at 2027-01-01T00:00:00Z"},
-		"temporary first":          {[]*Rule{admit(dev, "night", until(soon)), admit(dev, "day")}, "night"},
-		"temporary last":           {[]*Rule{admit(dev, "day", pin("ID")), admit(dev, "night", until(soon))}, "night"},
-		"the soonest to end":       {[]*Rule{admit(dev, "a", until(soon)), admit(dev, "b", until(later))}, "a"},
-		"a temporary pattern":      {[]*Rule{admit(pattern("d*"), "day"), admit(pattern("D*"), "night", until(soon))}, "night"},
-		"another, later pattern":   {[]*Rule{admit(pattern("d*"), "day"), admit(pattern("*"), "night", until(soon))}, "day"},
-		"an expired pattern":       {[]*Rule{admit(pattern("d*"), "a", until(now)), admit(pattern("*"), "b"), admit(pattern("d*"), "c")}, "b"},
-		"a rule that refuses":      {[]*Rule{admit(dev, "a", effect(Refuses)), wide}, "refused: restriction that cannot be read"},
-		"a valid rule beside it":   {[]*Rule{admit(role("p/Dev"), "a"), admit(dev, "b", effect(Refuses))}, "a"},
-		"a gate that is off":       {[]*Rule{admit(dev, "a", effect(GateOff))}, "refused: feature gate SSORoleMatch"},
-		"no username":              {[]*Rule{admit(dev, "")}, iam + "role/Dev"},
-		"a role has no user name":  {[]*Rule{admit(dev, UserName)}, "refused: comes out empty"},
+		"the first pattern": {
+			[]*Rule{admit(pattern("x*"), "a"), admit(pattern("*v"), "b"), admit(pattern("d*"), "c")}, "b",
+		},
+		"until just after now": {[]*Rule{admit(dev, "a", until(now.Add(1)))}, "a"},
+		"until now":            {[]*Rule{admit(dev, "a", until(now))}, "refused: expired at 2027-01-01T00:00:00Z"},
+		"temporary first":      {[]*Rule{admit(dev, "night", until(soon)), admit(dev, "day")}, "night"},
+		"temporary last":       {[]*Rule{admit(dev, "day", pin("ID")), admit(dev, "night", until(soon))}, "night"},
+		"the soonest to end":   {[]*Rule{admit(dev, "a", until(soon)), admit(dev, "b", until(later))}, "a"},
+		"a temporary pattern": {
+			[]*Rule{admit(pattern("d*"), "day"), admit(pattern("D*"), "night", until(soon))}, "night",
+		},
+		"another, later pattern": {
+			[]*Rule{admit(pattern("d*"), "day"), admit(pattern("*"), "night", until(soon))}, "day",
+		},
+		"an expired pattern": {
+			[]*Rule{admit(pattern("d*"), "a", until(now)), admit(pattern("*"), "b"), admit(pattern("d*"), "c")}, "b",
+		},
+		"a rule that refuses": {
+			[]*Rule{admit(dev, "a", effect(Refuses)), wide}, "refused: restriction that cannot be read",
+		},
+		"a valid rule beside it":  {[]*Rule{admit(role("p/Dev"), "a"), admit(dev, "b", effect(Refuses))}, "a"},
+		"a gate that is off":      {[]*Rule{admit(dev, "a", effect(GateOff))}, "refused: feature gate SSORoleMatch"},
+		"no username":             {[]*Rule{admit(dev, "")}, iam + "role/Dev"},
+		"a role has no user name": {[]*Rule{admit(dev, UserName)}, "refused: comes out empty"},
 		"placeholders": {
 			[]*Rule{admit(dev, SessionName, groups(SessionNameRaw, AccountID+AccessKeyID, UserName, "{{X}}"))},
 			"Ann-x Ann@x " + account + "ASIA1 {{X}}",
@@ -179,7 +196,8 @@ func TestBackendsThatHaveNotLoaded(t *testing.T) {
 	incomplete, starting := Backend{Name: "a", Incomplete: true}, Backend{Name: "a", Starting: true}
 	expect(t, decide(t, Chain{Backends: []Backend{incomplete, mapped}}, ann, Facts{}), "u")
 	expect(t, decide(t, Chain{Backends: []Backend{mapped, starting}}, ann, Facts{}), "u")
-	if d := decide(t, Chain{Backends: []Backend{incomplete, mapped}}, bob, Facts{}); d.Verdict != Unavailable || d.Backend != "a" {
+	d := decide(t, Chain{Backends: []Backend{incomplete, mapped}}, bob, Facts{})
+	if d.Verdict != Unavailable || d.Backend != "a" {
 		t.Errorf("an unmapped caller gets %+v", d)
 	}
 	if d := decide(t, Chain{Backends: []Backend{starting, mapped}}, ann, Facts{}); d.Verdict != NeedsFirstLoad {
@@ -243,7 +261,9 @@ func TestNodes(t *testing.T) {
 		{"running", "444455556666", "ID", "refused: the caller's account"},
 		{"running", account, "OTHER", "refused: no instance profile"},
 	} {
-		instance := &Instance{PrivateDNSName: "ip-1", State: c.state, Account: c.account, RoleIDs: []string{"", c.roleID}}
+		instance := &Instance{
+			PrivateDNSName: "ip-1", State: c.state, Account: c.account, RoleIDs: []string{"", c.roleID},
+		}
 		expect(t, decide(t, chain, node, Facts{Instance: instance}), c.want)
 		nameless := node
 		nameless.UserID = ""

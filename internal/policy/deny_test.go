@@ -76,7 +76,8 @@ func TestWhereDeniesStandInTheChain(t *testing.T) {
 	unknown := denying()
 	unknown.DeniesUnknown = true
 	expect(t, decide(t, Chain{Backends: []Backend{glass, unknown}}, ann, Facts{}), "glass")
-	for _, chain := range []Chain{{Backends: []Backend{unknown, glass}}, {ConfigFile: unknown, Backends: []Backend{glass}}} {
+	chains := []Chain{{Backends: []Backend{unknown, glass}}, {ConfigFile: unknown, Backends: []Backend{glass}}}
+	for _, chain := range chains {
 		if d := decide(t, chain, ann, Facts{}); d.Verdict != Unavailable || d.Reason != DenyListUnreadable {
 			t.Errorf("past a deny list that was never read, a caller gets %+v", d)
 		}
@@ -88,7 +89,8 @@ func BenchmarkDenies(b *testing.B) {
 	for _, n := range []int{0, 1, 10_000} {
 		var denies []*Deny
 		for i := range n {
-			denies = append(denies, deny(fmt.Sprintf("%srole/*-%d", iam, i), "", "", ""), deny("", fmt.Sprint(i), "", ""))
+			denies = append(denies, deny(fmt.Sprintf("%srole/*-%d", iam, i), "", "", ""),
+				deny("", fmt.Sprint(i), "", ""))
 		}
 		chain := Chain{Backends: []Backend{denying(denies[:n]...)}}
 		b.Run(fmt.Sprint(n), func(b *testing.B) {

@@ -93,7 +93,8 @@ func parseDeny(pairs []pair, at *yaml.Node) (*policy.Deny, faults) {
 	for _, p := range pairs {
 		switch field := fields[p.name]; {
 		case field != nil && seen[p.name]:
-			f.add(p.key, document.Slip, refusing, "%q is repeated in this deny; a dash is probably missing", p.key.Value)
+			f.add(p.key, document.Slip, refusing, "%q is repeated in this deny; a dash is probably missing",
+				p.key.Value)
 		case field != nil && p.value.Text() == "":
 			f.add(p.key, document.Slip, refusing, "%q needs a single value; write one deny for each", p.key.Value)
 		case field != nil:
@@ -116,7 +117,8 @@ func parseDeny(pairs []pair, at *yaml.Node) (*policy.Deny, faults) {
 			f.add(p.key, document.Slip, refusing, "a deny has no key %q; write %s",
 				p.key.Value, nearDenyMatchKey(p.key.Value))
 		default:
-			f.add(p.key, document.Slip, harmless, "this deny applies, but %s", document.UnknownKey(p.key.Value, denyKeys))
+			f.add(p.key, document.Slip, harmless, "this deny applies, but %s",
+				document.UnknownKey(p.key.Value, denyKeys))
 		}
 		seen[p.name] = true
 	}

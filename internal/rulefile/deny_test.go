@@ -27,22 +27,26 @@ func TestFaultsInADenyList(t *testing.T) {
 		edits []string
 		start answers
 	}{
-		"stray key":           {[]string{"reason:", "ticket:"}, bothDenied},
-		"bad reason":          {[]string{"left", "[left]"}, bothDenied},
-		"unreadable expires":  {[]string{"reason: left", "expires: 01/01/2020"}, bothDenied},
-		"misspelt expires":    {[]string{"reason: left", "expiry: 2020-01-01"}, bothDenied},
-		"repeated expires":    {[]string{"reason: left", "expires: 2020-01-01\n    expires: 2021-01-01"}, bothDenied},
-		"can never match":     {[]string{"reason: left", "account: '444455556666'"}, answers{"Dev/ann": "u"}},
-		"session of a user":   {[]string{"$role/Dev", "$user/Dev\n    sessionName: x\n  - arn: $role/Dev"}, bothDenied},
-		"no match field":      {[]string{"arn: $role/Dev\n    sessionName: ann\n    ", ""}, unreadable},
-		"nearly spelt right":  {[]string{"sessionName: ann", "sesionName: ann"}, unreadable},
-		"a rule's key":        {[]string{"- arn:", "- rolearn:"}, unreadable},
-		"unreadable ARN":      {[]string{"$role/Dev", "Dev"}, unreadable},
-		"wildcard in a name":  {[]string{"ann", "ann*"}, unreadable},
-		"a list as a value":   {[]string{"ann", "[ann]"}, unreadable},
-		"an empty value":      {[]string{" ann", ""}, unreadable},
-		"no keys":             {[]string{"arn: $role/Dev\n    sessionName: ann\n    reason: left", "$role/Dev"}, unreadable},
-		"missing dash":        {[]string{"  - sessionName: bob", "    sessionName: bob"}, answers{"Dev/cy": unavailable}},
+		"stray key":          {[]string{"reason:", "ticket:"}, bothDenied},
+		"bad reason":         {[]string{"left", "[left]"}, bothDenied},
+		"unreadable expires": {[]string{"reason: left", "expires: 01/01/2020"}, bothDenied},
+		"misspelt expires":   {[]string{"reason: left", "expiry: 2020-01-01"}, bothDenied},
+		"repeated expires":   {[]string{"reason: left", "expires: 2020-01-01\n    expires: 2021-01-01"}, bothDenied},
+		"can never match":    {[]string{"reason: left", "account: '444455556666'"}, answers{"Dev/ann": "u"}},
+		"session of a user":  {[]string{"$role/Dev", "$user/Dev\n    sessionName: x\n  - arn: $role/Dev"}, bothDenied},
+		"no match field":     {[]string{"arn: $role/Dev\n    sessionName: ann\n    ", ""}, unreadable},
+		"nearly spelt right": {[]string{"sessionName: ann", "sesionName: ann"}, unreadable},
+		"a rule's key":       {[]string{"- arn:", "- rolearn:"}, unreadable},
+		"unreadable ARN":     {[]string{"$role/Dev", "Dev"}, unreadable},
+		"wildcard in a name": {[]string{"ann", "ann*"}, unreadable},
+		"a list as a value":  {[]string{"ann", "[ann]"}, unreadable},
+		"an empty value":     {[]string{" ann", ""}, unreadable},
+		"no keys": {
+			[]string{"arn: $role/Dev\n    sessionName: ann\n    reason: left", "$role/Dev"}, unreadable,
+		},
+		"missing dash": {
+			[]string{"  - sessionName: bob", "    sessionName: bob"}, answers{"Dev/cy": unavailable},
+		},
 		"denny":               {[]string{"deny:", "denny:"}, misplaced},
 		"denies":              {[]string{"deny:", "denies:"}, misplaced},
 		"unindented":          {[]string{"  deny:", "deny:"}, misplaced},
@@ -97,7 +101,8 @@ func TestAFileThatDoesNotParseMayHideADeny(t *testing.T) {
 }
 
 func TestKeysOfACommentedOutDenyDoNotEndTheOneAbove(t *testing.T) {
-	c := readAWSAuth("mapAccounts", account, "deny", "- sessionName: ann\n# - accessKeyID: ASIA2\n  expires: 2020-01-01")
+	c := readAWSAuth("mapAccounts", account, "deny",
+		"- sessionName: ann\n# - accessKeyID: ASIA2\n  expires: 2020-01-01")
 	answers{"R/ann": refused}.check(t, "at start-up", load(c))
 }
 

@@ -149,7 +149,8 @@ func unreadKeys(pairs []pair, in setting) faults {
 				in.section, known[0])
 		case p.name == "groups":
 			if inner := restrictionAmong(p.value); inner != nil {
-				f.add(inner, document.Slip, refusing, refuses+"%q is inside groups; line it up with groups", inner.Value)
+				f.add(inner, document.Slip, refusing, refuses+"%q is inside groups; line it up with groups",
+					inner.Value)
 			}
 		case p.name != "" || isDenyHeading(p, in) || nearRuleSection(key):
 			// It is read, or is judged elsewhere.

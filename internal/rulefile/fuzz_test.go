@@ -13,8 +13,10 @@ import (
 func FuzzReload(f *testing.F) {
 	f.Add(goodConfig, denyConfig)
 	f.Add(denyConfig, denyConfig+"---\n- {arn: $root, expires: 2027-01-01}")
-	f.Add("- rolearn: $role/A\n  expires: 2027-01-01T00:00:00Z\n", "- rolearn: $role/A\n# - rolearn: $role/B\n  username: [")
-	f.Add("mapGroups: [{grouparn: $group/G, username: '{{UserName}}'}]", "kind: ConfigMap\ndata: {deny: '- account: 1'}")
+	f.Add("- rolearn: $role/A\n  expires: 2027-01-01T00:00:00Z\n",
+		"- rolearn: $role/A\n# - rolearn: $role/B\n  username: [")
+	f.Add("mapGroups: [{grouparn: $group/G, username: '{{UserName}}'}]",
+		"kind: ConfigMap\ndata: {deny: '- account: 1'}")
 	f.Add("- sso: {permissionSetName: A, accountID: [111122223333]}", "- accessKeyID: ASIA1\n  reason: lost")
 	f.Fuzz(func(t *testing.T, first, second string) {
 		for _, read := range []func(string) *rulefile.Contents{

@@ -336,7 +336,8 @@ func compare(before, after policy.Chain, entries []*entry, touched line, slip st
 	isLikeAnEdit := slip == "delete" || slip == "comment out"
 	inDeny := touched.owner != nil && touched.owner.section == "deny"
 	isOwners := func(d policy.Decision) bool {
-		return touched.owner != nil && d.Rule != nil && slices.Contains(touched.owner.fields, [2]string{"username", d.Rule.Username})
+		return touched.owner != nil && d.Rule != nil &&
+			slices.Contains(touched.owner.fields, [2]string{"username", d.Rule.Username})
 	}
 	for _, e := range entries {
 		for _, who := range e.logins {

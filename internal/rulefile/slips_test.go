@@ -30,7 +30,8 @@ server:
 type answers map[string]string
 
 var asBefore = answers{
-	"Dev": "dev developers", "Admin": "admin system:masters", "Pinned": "pinned", "Pinned#OTHER": refused, "Pat": "wide",
+	"Dev": "dev developers", "Admin": "admin system:masters", "Pinned": "pinned", "Pinned#OTHER": refused,
+	"Pat": "wide",
 }
 
 func (want answers) check(t *testing.T, when string, state rulefile.State) {
@@ -71,21 +72,30 @@ func TestSlipsInTheConfigFile(t *testing.T) {
 			edits: []string{adminLine, "#" + adminLine}, message: "is commented out", start: adminOut, reload: adminOut,
 		},
 		"commented out, and no key repeats": {
-			edits:   []string{"    groups: [developers]\n" + adminLine + "    username: admin\n", "  # -" + adminLine[3:]},
+			edits: []string{
+				"    groups: [developers]\n" + adminLine + "    username: admin\n", "  # -" + adminLine[3:],
+			},
 			message: "is commented out", start: answers{"Dev": "dev"}, reload: adminOut,
 		},
 		"groups that may be either rule's": {
-			edits:   []string{"    groups: [developers]\n" + adminLine + "    username: admin\n", "", "masters]\n", "masters]\n    username: admin\n"},
+			edits: []string{
+				"    groups: [developers]\n" + adminLine + "    username: admin\n", "", "masters]\n",
+				"masters]\n    username: admin\n",
+			},
 			message: "is repeated with another value", start: answers{"Dev": "dev"}, reload: adminOut,
 		},
 		"first line indented into groups": {
-			edits: []string{"[developers]\n" + adminLine, "\n    - developers\n  " + adminLine}, message: "like a group",
-			start: adminOut, reload: asBefore,
+			edits:   []string{"[developers]\n" + adminLine, "\n    - developers\n  " + adminLine},
+			message: "like a group",
+			start:   adminOut, reload: asBefore,
 		},
-		"sever":          {edits: []string{"server:", "sever:"}, message: "sever", start: nobody, reload: asBefore},
-		"server as text": {edits: []string{"server:", "server: |"}, message: "needs keys", start: nobody, reload: asBefore},
+		"sever": {edits: []string{"server:", "sever:"}, message: "sever", start: nobody, reload: asBefore},
+		"server as text": {
+			edits: []string{"server:", "server: |"}, message: "needs keys", start: nobody, reload: asBefore,
+		},
 		"unindented": {
-			edits: []string{"  mapRoles:", "mapRoles:"}, message: "check its indentation", start: nobody, reload: asBefore,
+			edits: []string{"  mapRoles:", "mapRoles:"}, message: "check its indentation", start: nobody,
+			reload: asBefore,
 		},
 		"second server": {
 			edits: []string{"username: wide\n", "username: wide\nserver:\n  port: 1\n"}, message: "is repeated",
@@ -100,7 +110,8 @@ func TestSlipsInTheConfigFile(t *testing.T) {
 			edits: []string{"  mapRoles:\n", ""}, message: "looks like rules", start: nobody, reload: asBefore,
 		},
 		"stray --- between rules": {
-			edits: []string{adminLine, "---\n" + adminLine}, message: "only the first", start: adminOut, reload: asBefore,
+			edits: []string{adminLine, "---\n" + adminLine}, message: "only the first", start: adminOut,
+			reload: asBefore,
 		},
 		"stray --- before a pin": {
 			edits: []string{pinLine, "---\n" + pinLine}, message: "slipped out of it",
@@ -111,8 +122,9 @@ func TestSlipsInTheConfigFile(t *testing.T) {
 			start: pinnedRefuses, reload: asBefore,
 		},
 		"missing dash": {
-			edits: []string{"  - rolearn: $role/Pinned", "    rolearn: $role/Pinned"}, message: "a dash is probably missing",
-			fatal: true, start: answers{"Admin": refused, "Pinned#OTHER": refused}, reload: asBefore,
+			edits:   []string{"  - rolearn: $role/Pinned", "    rolearn: $role/Pinned"},
+			message: "a dash is probably missing",
+			fatal:   true, start: answers{"Admin": refused, "Pinned#OTHER": refused}, reload: asBefore,
 		},
 		"doubled first line": {
 			edits: []string{pinLine, "  - rolearn: $role/Pinned\n" + pinLine}, message: "repeated on the next",
@@ -126,7 +138,9 @@ func TestSlipsInTheConfigFile(t *testing.T) {
 			edits: []string{adminLine, "", "server:", "role: $role/Admin\nserver: ["}, fatal: true,
 			start: nobody, reload: adminOut,
 		},
-		"user_id": {edits: []string{"userid", "user_id"}, message: "userid", start: pinnedRefuses, reload: pinnedRefuses},
+		"user_id": {
+			edits: []string{"userid", "user_id"}, message: "userid", start: pinnedRefuses, reload: pinnedRefuses,
+		},
 		"exipres": {
 			edits: []string{pinLine, "    exipres: 2030-01-01\n"}, message: "write expires",
 			start: pinnedRefuses, reload: pinnedRefuses,
@@ -144,7 +158,9 @@ func TestSlipsInTheConfigFile(t *testing.T) {
 			start: pinnedRefuses, reload: pinnedRefuses,
 		},
 		"two ends": {
-			edits:   []string{"username: pinned\n", "username: pinned\n    expires: 2030-01-01\n    expires: 2031-01-01\n"},
+			edits: []string{
+				"username: pinned\n", "username: pinned\n    expires: 2030-01-01\n    expires: 2031-01-01\n",
+			},
 			message: "not clear which expires", start: pinnedRefuses, reload: pinnedRefuses,
 		},
 		"expires among the groups": {
@@ -152,12 +168,15 @@ func TestSlipsInTheConfigFile(t *testing.T) {
 			start: pinnedRefuses, reload: pinnedRefuses,
 		},
 		"a valid rule beside a refusing one": {
-			edits:   []string{"  - rolearnLike", "  - {rolearn: $role/Dev, username: night, expiry: 2030-01-01}\n  - rolearnLike"},
+			edits: []string{
+				"  - rolearnLike", "  - {rolearn: $role/Dev, username: night, expiry: 2030-01-01}\n  - rolearnLike",
+			},
 			message: "expiry", start: asBefore, reload: asBefore,
 		},
 		"an edit beside a slip": {
 			edits: []string{"[developers]", "[viewers]", "username: admin", "username: [a]"}, fatal: true,
-			start: answers{"Dev": "dev viewers"}, reload: answers{"Dev": "dev viewers", "Admin": "admin system:masters"},
+			start:  answers{"Dev": "dev viewers"},
+			reload: answers{"Dev": "dev viewers", "Admin": "admin system:masters"},
 		},
 		"an edit beside an invalid rule for the same match": {
 			edits: []string{"[developers]\n", "[viewers]\n  - {rolearn: $role/Dev, username: [a]}\n"}, fatal: true,
@@ -195,7 +214,9 @@ func TestEditsThatAreNoSlips(t *testing.T) {
 			"if you did not swap", answers{"Dev": refused, "New": "dev developers"},
 		},
 		"a whole rule commented out": {
-			[]string{"  - rolearn: $role/Admin\n    username: admin\n    groups", "# - rolearn: $role/Admin\n#   groups"},
+			[]string{
+				"  - rolearn: $role/Admin\n    username: admin\n    groups", "# - rolearn: $role/Admin\n#   groups",
+			},
 			"", answers{"Dev": "dev developers", "Admin": refused},
 		},
 		"another unknown key": {
@@ -287,7 +308,8 @@ func TestExpiresForms(t *testing.T) {
 }
 
 func TestPermissionSetInSeveralAccounts(t *testing.T) {
-	const rule = "- sso:\n    permissionSetName: Dev\n    accountID: ['444455556666', " + account + "]\n  username: dev\n"
+	const rule = "- sso:\n    permissionSetName: Dev\n    accountID: ['444455556666', " + account + "]\n" +
+		"  username: dev\n"
 	good := readAWSAuth("mapRoles", rule)
 	want := answers{"AWSReservedSSO_Dev_01": "dev", "AWSReservedSSO_Ops_01": refused}
 	want.check(t, "at first", load(good))

@@ -128,7 +128,8 @@ func findRepeats(pairs []pair) (repeats []repeat, differs *yaml.Node) {
 func newRestrictions(pairs, own []pair) []pair {
 	has := valuesOf(own)
 	return slices.DeleteFunc(slices.Clone(pairs), func(p pair) bool {
-		return !p.isRestriction() || p.name == "userid" && has.UserID != nil || p.name == "expires" && has.Expires != nil
+		isKnown := p.name == "userid" && has.UserID != nil || p.name == "expires" && has.Expires != nil
+		return isKnown || !p.isRestriction()
 	})
 }
 

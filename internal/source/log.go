@@ -17,15 +17,16 @@ const maxLogged = 50
 // logProblems writes the errors and then the warnings, and returns their number.
 func logProblems(log *slog.Logger, d *document.Document) int {
 	shown := 0
-	for _, level := range []slog.Level{slog.LevelError, slog.LevelWarn} {
+	show := func(level slog.Level, isOfLevel func(document.Problem) bool) {
 		for _, p := range d.Problems {
-			isOfLevel := level == slog.LevelError && p.IsError() || level == slog.LevelWarn && p.Severity == document.Warning
-			if isOfLevel && shown < maxLogged {
+			if isOfLevel(p) && shown < maxLogged {
 				shown++
 				log.Log(context.Background(), level, p.Message, "source", document.Place(p.File, p.Line))
 			}
 		}
 	}
+	show(slog.LevelError, document.Problem.IsError)
+	show(slog.LevelWarn, func(p document.Problem) bool { return p.Severity == document.Warning })
 	total := d.Count(document.Error, document.Slip, document.Warning)
 	if total > shown {
 		log.Warn("more problems are not shown; run validate", "count", total-shown)

@@ -16,7 +16,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	for _, name := range []string{"etcd", "kube-apiserver", "kubectl", "kubeadm", "helm", "aws", "moto_server", "python"} {
+	programs := []string{"etcd", "kube-apiserver", "kubectl", "kubeadm", "helm", "aws", "moto_server", "python"}
+	for _, name := range programs {
 		if _, err := exec.LookPath(name); err != nil {
 			fmt.Fprintf(os.Stderr, "%v; make e2e installs the programs that these tests need\n", err)
 			os.Exit(1)

@@ -79,7 +79,9 @@ func TestExplainWebhookAndModelAgree(t *testing.T) {
 	for seed := range uint64(30) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			g := &generator{Rand: rand.New(rand.NewPCG(seed, 1))}
-			all := []backend{g.backend("MountedFile"), g.backend("EKSConfigMap"), g.backend("CRD"), g.backend("DynamicFile")}
+			all := []backend{
+				g.backend("MountedFile"), g.backend("EKSConfigMap"), g.backend("CRD"), g.backend("DynamicFile"),
+			}
 			var chain []backend
 			for _, i := range g.Perm(4)[:1+g.IntN(4)] {
 				chain = append(chain, all[i])
