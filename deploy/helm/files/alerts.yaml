@@ -77,6 +77,12 @@ groups:
         annotations:
           summary: The mappings have errors or warnings. Run validate.
 
+      - alert: AuthenticatorRuleExpiring
+        expr: (aws_iam_authenticator_backend_next_expiry_timestamp_seconds > 0) - time() < 3 * 86400
+        labels: {severity: info}
+        annotations:
+          summary: A rule or deny ends within three days. The command list shows which.
+
       - alert: AuthenticatorSlow
         expr: |
           histogram_quantile(0.99,

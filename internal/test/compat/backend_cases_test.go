@@ -128,6 +128,16 @@ var awsAuthCases = []serverCase{
 		verdict: differs("Principal IDs", "dev, bob", "403, bob"),
 	},
 	{
+		name:    "aws-auth stray keys",
+		in:      roles(devYAML + "# - rolearn: $IAM:role/Admin\n  username: admin\n  groups: [masters]"),
+		verdict: differs("Stray keys", "admin [masters], bob", "dev, bob"),
+	},
+	{
+		name:    "aws-auth expires",
+		in:      roles(devYAML + "  expires: '2020-01-01'"),
+		verdict: differs("Restrictions", "dev, bob", "403, bob"),
+	},
+	{
 		name:    "aws-auth two ARNs",
 		in:      roles(devYAML + "  userarn: $IAM:user/Eve"),
 		verdict: differs("Two ARNs in a rule", "dev, bob", "403, bob"),

@@ -290,6 +290,24 @@ var ruleCases = []serverCase{
 		verdict: differs("Principal IDs", "dev", "403"),
 	},
 	{
+		name:    "deny",
+		in:      in{rule: dev, server: `deny: [{account: "$ACCOUNT"}]`},
+		verdict: differs("Restrictions", "dev", "403"),
+	},
+	{
+		name:    "rules for groups leave a role alone",
+		in:      in{rule: dev, server: `mapGroups: [{grouparn: "$IAM:group/Devs"}]`},
+		verdict: same("dev"),
+	},
+	{
+		name: "gates in the file",
+		in: in{
+			config:  "clusterID: test\nfeatureGates: {SSORoleMatch: true}\nserver.mapRoles: [{" + ssoRule + "}]",
+			callers: ssoDev,
+		},
+		verdict: differs("More ways to match", "403", "dev"),
+	},
+	{
 		name:    "two ARNs",
 		in:      in{rule: dev + `, userarn: "$IAM:user/Bob"`},
 		verdict: differs("Two ARNs in a rule", "dev", "exit 1"),

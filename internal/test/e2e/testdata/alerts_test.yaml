@@ -184,6 +184,21 @@ tests:
         eval_time: 10m
         exp_samples: [{labels: '{alertname="AuthenticatorMappingProblems"}', value: 1}]
 
+  - name: a rule ends in two days, another in five, and a backend has none that ends
+    interval: 1m
+    input_series:
+      - {series: 'up{job="aws-iam-authenticator"}', values: 1x30}
+      - series: aws_iam_authenticator_backend_next_expiry_timestamp_seconds{backend="EKSConfigMap"}
+        values: 172800x30
+      - series: aws_iam_authenticator_backend_next_expiry_timestamp_seconds{backend="CRD"}
+        values: 432000x30
+      - series: aws_iam_authenticator_backend_next_expiry_timestamp_seconds{backend="MountedFile"}
+        values: 0x30
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+        exp_samples: [{labels: '{alertname="AuthenticatorRuleExpiring"}', value: 1}]
+
   - name: one login in ten is slow
     interval: 1m
     input_series:
