@@ -28,7 +28,7 @@ var mayImport = map[string]string{
 	"policy":          "",
 	"token":           "aws/credentials aws/api sigv4",
 	"ec2":             "lookup",
-	"lookup":          "aws/credentials aws/api sigv4",
+	"lookup":          "policy aws/credentials aws/api sigv4",
 	"aws/credentials": "aws/api aws/sharedfile sigv4",
 	"aws/api":         "sigv4",
 	"aws/sharedfile":  "",

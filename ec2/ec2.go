@@ -63,21 +63,6 @@ func New(config Config) *Resolver {
 // Calls returns the number of DescribeInstances requests sent.
 func (r *Resolver) Calls() uint64 { return r.lookups.Counts().Requests[lookup.DescribeInstances] }
 
-// A Response is one way in which a request to EC2 ends.
-type Response struct {
-	Region string
-	Status int // the HTTP status, or 0 for a request that got no whole reply
-}
-
-// Responses counts the DescribeInstances requests that have ended.
-func (r *Resolver) Responses() map[Response]uint64 {
-	counts := map[Response]uint64{}
-	for response, n := range r.lookups.Counts().Responses {
-		counts[Response{Region: response.Region, Status: response.Status}] = n
-	}
-	return counts
-}
-
 // PrivateDNSName returns an instance's name, which is never empty. An error
 // that is not ErrNotFound means that EC2 could not be asked, or that ctx ended.
 //

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log"
 	"log/slog"
-	"maps"
 	"os"
 	"strings"
 	"sync"
@@ -190,22 +189,6 @@ func TestPagesAndRetriesAreLimitedAndCounted(t *testing.T) {
 		crowd(10, 10, func(n int) { f.wantName(node(n)) })
 		f.wantCalls(1 + 2 + 4)
 		f.wantRate(2, 1)
-	})
-}
-
-func TestResponsesAreCountedByRegionAndStatus(t *testing.T) {
-	run(t, ec2.Config{}, 1, func(f fixture) {
-		f.aws.Inject(awstest.Fault{Drop: true, Times: 1})
-		f.aws.Inject(awstest.Fault{Status: 503, Times: 1})
-		f.wantName(node(0))
-		want := map[ec2.Response]uint64{
-			{Region: "us-west-2", Status: 0}:   1,
-			{Region: "us-west-2", Status: 503}: 1,
-			{Region: "us-west-2", Status: 200}: 1,
-		}
-		if got := f.Responses(); !maps.Equal(got, want) {
-			f.Errorf("got %v, want %v", got, want)
-		}
 	})
 }
 

@@ -4,18 +4,28 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/ec2"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/lookup"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
 )
 
-// errEC2 marks the errors of a lookup that are EC2's fault and not the caller's.
-var errEC2 = errors.New("EC2 is failing")
-
 // A refusal is a decision of the rules that is no grant.
-type refusal struct{ policy.Decision }
+type refusal struct {
+	policy.Decision
+	why string
+}
 
-func (r *refusal) Error() string { return r.Why() }
+func (r *refusal) Error() string { return r.why }
+
+// A lookupError says that a login cannot be decided, as AWS gave no answer about the caller.
+type lookupError struct {
+	service string // EC2 or IAM
+	err     error
+}
+
+func (e *lookupError) Error() string { return fmt.Sprintf("%s is failing: %v", e.service, e.err) }
+func (e *lookupError) Unwrap() error { return e.err }
 
 // decide asks the rules about v's identity, and fetches each fact that they
 // need. It returns a grant, or else an error, which refuses the login.
@@ -29,35 +39,42 @@ func (s *Server) decide(ctx context.Context, v *review) (policy.Decision, error)
 	if err != nil {
 		return policy.Decision{}, err
 	}
-	// Decide never asks for a fact that it has, so this ends.
-	var facts policy.Facts
-	for err == nil {
-		switch decision := s.sources.Decide(ctx, caller, facts); decision.Verdict {
-		case policy.Granted:
-			return decision, nil
-		case policy.NeedsInstance:
-			facts.Instance, err = s.instance(ctx, v)
-			if err != nil {
-				err = fmt.Errorf("cannot fill the templates of the rule at %s: %w", decision.Rule.Origin, err)
-			}
-		case policy.NeedsGroups:
-			err = errors.New("the user's IAM groups are not known")
-		default:
-			err = &refusal{Decision: decision}
-		}
+	inquiry := &lookup.Inquiry{
+		Client:  s.lookups,
+		Caller:  caller,
+		STSHost: v.identity.STSEndpoint,
+		Await:   s.awaitFor(v),
 	}
-	return policy.Decision{}, err
+
+	// An inquiry wants no fact more than twice, so this ends.
+	decision := s.sources.Decide(ctx, caller, inquiry.Facts)
+	for inquiry.Wants(decision) {
+		err := inquiry.Fetch(ctx, decision)
+		if err != nil {
+			return policy.Decision{}, err
+		}
+		decision = s.sources.Decide(ctx, caller, inquiry.Facts)
+	}
+	if decision.Verdict != policy.Granted {
+		return policy.Decision{}, &refusal{Decision: decision, why: inquiry.Why(decision)}
+	}
+	return decision, nil
 }
 
-// instance asks EC2 about the instance whose ID is the caller's session name.
-func (s *Server) instance(ctx context.Context, v *review) (*policy.Instance, error) {
-	var name string
-	err := s.awaitLookup(ctx, v, "EC2", func(ctx context.Context) (err error) {
-		name, err = s.ec2.PrivateDNSName(ctx, v.identity.SessionName)
-		if err != nil && !errors.Is(err, ec2.ErrNotFound) {
-			return fmt.Errorf("%w: %w", errEC2, err)
+// awaitFor returns what runs v's lookups, each in a lookup slot. Together they
+// get lookupTimeout, from the start of the first.
+func (s *Server) awaitFor(v *review) lookup.Await {
+	var deadline time.Time
+	return func(ctx context.Context, target lookup.Target, ask func(context.Context) error) error {
+		if deadline.IsZero() {
+			deadline = time.Now().Add(lookupTimeout)
+		}
+		ctx, cancel := context.WithDeadline(ctx, deadline)
+		defer cancel()
+		err := s.awaitLookup(ctx, v, target.String(), ask)
+		if err != nil && !errors.Is(err, errTooManyLookups) {
+			return &lookupError{service: target.Service, err: err}
 		}
 		return err
-	})
-	return &policy.Instance{PrivateDNSName: name}, err
+	}
 }

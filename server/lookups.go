@@ -16,7 +16,7 @@ import (
 // stalls cannot stop the logins that do not need it.
 const (
 	maxLookups    = 1024
-	lookupTimeout = 12 * time.Second
+	lookupTimeout = 12 * time.Second // for all of one review's lookups
 )
 
 var errTooManyLookups = errors.New("the limit of 1,024 reviews waiting for a lookup is reached")
@@ -29,7 +29,7 @@ var errTooManyLookups = errors.New("the limit of 1,024 reviews waiting for a loo
 // If there is no slot to be had, lookup gets a context that has ended. It must
 // still answer from its cache, so that a cached answer is never refused.
 func (s *Server) awaitLookup(ctx context.Context, v *review, key string, lookup func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	slot := s.lookupSlots.take(key, cancel)
 	s.releaseSlot(v)

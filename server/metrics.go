@@ -1,14 +1,12 @@
 package server
 
 import (
-	"cmp"
 	"maps"
 	"net/http"
 	"runtime"
 	"slices"
 	"strconv"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/ec2"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/buildinfo"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/metrics"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/source"
@@ -24,7 +22,7 @@ func (s *Server) serveMetrics(w http.ResponseWriter) {
 		"Time from a file's LastUpdatedDateTime until it took effect.", "type", s.stats.reloads)
 	s.stats.writeSTS(p)
 	s.stats.writeBackends(p, s.sources.Status())
-	writeEC2(p, s.ec2)
+	writeLookups(p, s.lookups.Counts())
 	s.admission.writeMetrics(p)
 	writeGauge(p, "reviews_in_flight", "Reviews being checked or mapped.", float64(s.reviewsInFlight()))
 	writeGauge(p, "reviews_waiting_for_lookup", "Reviews in flight that wait for a lookup in AWS.",
@@ -66,26 +64,6 @@ func (s *stats) writeSTS(p *metrics.Page) {
 	for _, region := range regions {
 		if n := s.regions[region].throttled; n > 0 {
 			p.Sample(float64(n), "StsRegion", region)
-		}
-	}
-}
-
-func writeEC2(p *metrics.Page, resolver *ec2.Resolver) {
-	writeCounter(p, "ec2_describe_instances_calls_total", "DescribeInstances requests sent.", resolver.Calls())
-	counts := resolver.Responses()
-	responses := slices.SortedFunc(maps.Keys(counts), func(a, b ec2.Response) int {
-		return cmp.Or(cmp.Compare(a.Region, b.Region), cmp.Compare(a.Status, b.Status))
-	})
-	p.Family(metricPrefix+"ec2_responses_total", "counter", "Replies from EC2.")
-	for _, r := range responses {
-		if r.Status != 0 {
-			p.Sample(float64(counts[r]), "Region", r.Region, "ResponseCode", strconv.Itoa(r.Status))
-		}
-	}
-	p.Family(metricPrefix+"ec2_connection_failures_total", "counter", "Requests to EC2 that got no whole reply.")
-	for _, r := range responses {
-		if r.Status == 0 {
-			p.Sample(float64(counts[r]), "Region", r.Region)
 		}
 	}
 }

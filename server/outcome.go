@@ -63,6 +63,7 @@ func outcomeOf(err error) outcome {
 		return malformed(bad)
 	}
 	byRules, isRefusal := errors.AsType[*refusal](err)
+	failedLookup, isLookupError := errors.AsType[*lookupError](err)
 	switch {
 	case errors.Is(err, token.ErrNoPrefix):
 		o := denied(http.StatusForbidden, resultInvalid, "not an AWS IAM token")
@@ -85,8 +86,8 @@ func outcomeOf(err error) outcome {
 		return unavailable("the mappings have not loaded yet")
 	case errors.Is(err, context.Canceled):
 		return unavailable("the caller hung up")
-	case errors.Is(err, errEC2):
-		return unavailable("EC2 is unavailable")
+	case isLookupError:
+		return unavailable(failedLookup.service + " is unavailable")
 	}
 	return denied(http.StatusForbidden, resultUnknownUser, "the identity is not mapped to a user")
 }

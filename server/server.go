@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/ec2"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/lookup"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/source"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/token"
@@ -22,8 +23,14 @@ type Config struct {
 	Verifier token.VerifierConfig
 	// Mapper holds the rules. The server sets its OnApply, and does not use its PrivateDNSName.
 	Mapper mapper.Config
-	// EC2 is used only by rules with {{EC2PrivateDNSName}}.
+	// EC2 says how to ask about callers, for rules with {{EC2PrivateDNSName}}.
+	// All but its rate limit serves for IAM too.
 	EC2 ec2.Config
+	// Accounts are those whose callers are asked about in another way.
+	Accounts []Account
+	// VerifyNodes makes a rule with {{EC2PrivateDNSName}} grant only if the instance
+	// is pending or running, in the caller's account, with the caller's role in its profile.
+	VerifyNodes bool
 	// ScrubbedAccounts are kept out of logs, and out of a user's uid and extra.
 	ScrubbedAccounts []string
 	// AdmissionWebhook, if set, names a ValidatingWebhookConfiguration. The server then
@@ -42,7 +49,7 @@ type Config struct {
 type Server struct {
 	verifier *token.Verifier
 	sources  *source.Follower
-	ec2      *ec2.Resolver
+	lookups  *lookup.Client
 	scrubbed []string
 	log      *slog.Logger
 	stats    *stats
@@ -75,9 +82,12 @@ func New(c Config) (*Server, error) {
 	c.Mapper.OnApply = s.stats.observeReload
 	c.EC2.Logger = cmp.Or(c.EC2.Logger, s.log)
 
-	s.ec2 = ec2.New(c.EC2)
 	var err error
 	s.verifier, err = token.NewVerifier(c.Verifier)
+	if err != nil {
+		return nil, err
+	}
+	s.lookups, err = newLookups(c)
 	if err != nil {
 		return nil, err
 	}
@@ -85,6 +95,7 @@ func New(c Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.sources.VerifyNodes = c.VerifyNodes
 	s.admission = s.newAdmissionWebhook(c)
 	return s, nil
 }

@@ -102,6 +102,10 @@ func (a *app) serve(ctx context.Context) error {
 
 func (a *app) serverConfig() server.Config {
 	s := &a.config.Server
+	var accounts []server.Account
+	for _, account := range a.accounts() {
+		accounts = append(accounts, server.Account(account))
+	}
 	return server.Config{
 		Verifier: a.verifierConfig(),
 		Mapper:   a.mapperConfig(),
@@ -112,6 +116,8 @@ func (a *app) serverConfig() server.Config {
 			QPS:       float64(s.EC2QPS),
 			Burst:     s.EC2Burst,
 		},
+		Accounts:         accounts,
+		VerifyNodes:      s.VerifyNodes,
 		ScrubbedAccounts: s.ScrubbedAccounts,
 		AdmissionWebhook: s.AdmissionWebhook,
 		StateDir:         s.StateDir,

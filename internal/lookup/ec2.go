@@ -140,7 +140,8 @@ func describePage(ctx context.Context, client *api.Client, form url.Values) (map
 	for _, reservation := range page.Reservations {
 		for _, item := range reservation.Instances {
 			if item.State == "terminated" {
-				item.Name = "" // another instance may have its address by now
+				item.Name = ""       // another instance may have its address by now
+				item.ProfileARN = "" // so that refusing it does not depend on IAM
 			}
 			listed[item.ID] = Instance{
 				PrivateDNSName: item.Name,

@@ -31,8 +31,9 @@ type Instance struct {
 	PrivateDNSName string
 	State          string // such as pending, running or stopped
 	Owner          string // the account
-	// ProfileARN and ProfileID are empty if it has no instance profile.
-	ProfileARN, ProfileID string
+	// ProfileARN is empty if it has no instance profile, and once it is terminated.
+	ProfileARN string
+	ProfileID  string
 }
 
 // Instance describes the instance that a caller claims to be. An error means

@@ -3,10 +3,6 @@
 package e2e
 
 import (
-	"fmt"
-	"net"
-	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -24,32 +20,11 @@ const nodeConfig = `server:
 `
 
 func TestNodeLoginWithMoto(t *testing.T) {
-	c, aws, home := sharedCluster(t), awstest.Start(t), t.TempDir()
-	port := fmt.Sprint(reservePort())
-	env := aws.Env(home,
-		append(aws.Session(roleARN("ControlPlane"), "server", time.Hour).Env(),
-			"AWS_ENDPOINT_URL_EC2=http://127.0.0.1:"+port)...)
-	motoServer := harness.Command{
-		Path: "moto_server",
-		Args: []string{"-H", "127.0.0.1", "-p", port},
-		Env:  aws.Env(home),
-	}
-	moto, err := motoServer.Start(filepath.Join(home, "moto.log"))
-	must(t, err)
-	t.Cleanup(func() { moto.Stop() })
-	harness.Eventually(t, func() error {
-		conn, err := net.Dial("tcp", "127.0.0.1:"+port)
-		if err != nil {
-			return fmt.Errorf("%w; moto's log:\n%s", err, moto.Log())
-		}
-		return conn.Close()
-	})
-	args := "ec2 run-instances --region eu-west-1 --image-id ami-12345678 --output text " +
-		"--query Instances[0].[InstanceId,PrivateDnsName]"
-	out := mustRun(t, harness.Command{Path: "aws", Args: strings.Fields(args), Env: env, Timeout: 3 * harness.Patience})
-	id, name, _ := strings.Cut(strings.TrimSpace(out), "\t")
+	c, aws := sharedCluster(t), awstest.Start(t)
+	m := startMoto(t, aws)
+	id, name := m.launch(t, "")
 
-	s := c.serve(t, harness.ServerOptions{Config: nodeConfig, Env: env})
+	s := c.serve(t, harness.ServerOptions{Config: nodeConfig, Env: m.env})
 	c.wantLogin(t, aws.Session(roleARN("Node"), id, time.Hour), "system:node:"+name)
 	unknown := aws.Session(roleARN("Node"), "i-0123456789abcdef0", time.Hour)
 	if review, err := s.Review(freshToken(unknown)); err != nil || review.Code != 403 {

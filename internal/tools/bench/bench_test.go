@@ -7,7 +7,6 @@ import (
 	"io"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/awstest"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/test/harness"
@@ -70,30 +69,39 @@ type rogue struct{ workload }
 
 func (rogue) measure(t *trial) (sample, error) {
 	l := login{token: t.token("Admin", "session"), username: "somebody-else"}
-	return t.serve("  - {roleARN: '"+roleARN("Admin")+"', username: admin}\n", 1, func(s *harness.Server, deadline time.Time) error {
-		return l.review(s, deadline)
-	})
+	return t.serve("  - {roleARN: '"+roleARN("Admin")+"', username: admin}\n", 1, l.review)
 }
 
 func TestAnotherUserIsNoGrant(t *testing.T) {
-	if _, err := try(rogue{}, ours(t)); err == nil || errors.Is(err, errRefused) || !strings.Contains(err.Error(), "became another user") {
+	_, err := try(rogue{}, ours(t))
+	if err == nil || errors.Is(err, errRefused) || !strings.Contains(err.Error(), "became another user") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestReport(t *testing.T) {
 	var out strings.Builder
-	if err := run(&out, io.Discard, "", []string{"size"}, 1); err != nil || !strings.Contains(out.String(), "| Figure | Ours |\n|---|--:|\n| Stripped binary | ") {
+	err := run(&out, io.Discard, "", []string{"size"}, 1)
+	if err != nil || !strings.Contains(out.String(), "| Figure | Ours |\n|---|--:|\n| Stripped binary | ") {
 		t.Errorf("alone: %v\n%s", err, &out)
 	}
-	err := run(&out, io.Discard, ours(t).path, []string{"size"}, 2)
-	if err == nil || err.Error() != "over the limit: Stripped binary" || !strings.Contains(out.String(), " MiB | 1.000 | 0.27 | **no** |\n") {
+	err = run(&out, io.Discard, ours(t).path, []string{"size"}, 2)
+	if err == nil || err.Error() != "over the limit: Stripped binary" ||
+		!strings.Contains(out.String(), " MiB | 1.000 | 0.27 | **no** |\n") {
 		t.Errorf("beside itself: %v\n%s", err, &out)
 	}
-	if err := run(&out, io.Discard, "", []string{"sise"}, 1); err == nil || !strings.Contains(err.Error(), "pick from size,") {
+	err = run(&out, io.Discard, "", []string{"sise"}, 1)
+	if err == nil || !strings.Contains(err.Error(), "pick from size,") {
 		t.Errorf("an unknown row: %v", err)
 	}
 	if got := [2]float64{median([]float64{9, 1, 2}), median([]float64{9, 1, 2, 4})}; got != [2]float64{2, 3} {
 		t.Errorf("medians: %v", got)
+	}
+}
+
+func TestVerifiedNodesShareOneCallToIAM(t *testing.T) {
+	s, err := try(nodes{count: 20, crowd: 20, verified: true}, ours(t))
+	if err != nil || s[iamCalls] != 1 || s[refusedNodes] != 0 {
+		t.Errorf("got %v, %v", s, err)
 	}
 }

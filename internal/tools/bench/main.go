@@ -51,7 +51,12 @@ func run(out, progress io.Writer, peer string, picked []string, rounds int) erro
 	if err != nil {
 		return err
 	}
-	b := &bench{subjects: []subject{{"ours", ours, false}}, rounds: rounds, progress: progress, taken: map[workload][][]sample{}}
+	b := &bench{
+		subjects: []subject{{name: "ours", path: ours}},
+		rounds:   rounds,
+		progress: progress,
+		taken:    map[workload][][]sample{},
+	}
 	if peer != "" {
 		if peer, err = filepath.Abs(peer); err == nil {
 			_, err = os.Stat(peer)
@@ -59,7 +64,7 @@ func run(out, progress io.Writer, peer string, picked []string, rounds int) erro
 		if err != nil {
 			return fmt.Errorf("finding the original: %w", err)
 		}
-		b.subjects = append(b.subjects, subject{"the original", peer, true})
+		b.subjects = append(b.subjects, subject{name: "the original", path: peer, original: true})
 	}
 	return b.report(out, picked)
 }
@@ -90,6 +95,7 @@ const (
 	peakRSS
 	stsConnections
 	awsCalls // by one token command; or to EC2, for all nodes
+	iamCalls
 	refusedNodes
 )
 

@@ -21,6 +21,7 @@ type row struct {
 }
 
 var (
+	warmCache = tokenRuns{cachedRole: true}
 	fewRules  = reviews{count: 2560, rules: 100}
 	manyRules = reviews{count: 2560, rules: 10_000}
 	nodeCrowd = nodes{count: 5000, crowd: 500}
@@ -29,8 +30,8 @@ var (
 var rows = []row{
 	{"size", "Stripped binary", binarySize{}, fileSize, mebibytes, 0.27},
 	{"token", "`token`, static keys", tokenRuns{}, elapsed, milliseconds, 0.20},
-	{"cache", "`token --role --cache`, warm, STS taking 30 ms", tokenRuns{cachedRole: true}, elapsed, milliseconds, 0.10},
-	{"cache", "… calls to AWS in each run", tokenRuns{cachedRole: true}, awsCalls, number, 0},
+	{"cache", "`token --role --cache`, warm, STS taking 30 ms", warmCache, elapsed, milliseconds, 0.10},
+	{"cache", "… calls to AWS in each run", warmCache, awsCalls, number, 0},
 	{"reviews", "Server CPU per review, 100 rules", fewRules, reviewCPU, microseconds, 0.25},
 	{"large", "Server CPU per review, 10,000 rules", manyRules, reviewCPU, microseconds, 0.25},
 	{"reviews", "Median review time", fewRules, elapsed, milliseconds, 0.20},
@@ -42,8 +43,11 @@ var rows = []row{
 	{"nodes", "… calls to EC2", nodeCrowd, awsCalls, number, 0},
 }
 
-// scalingName picks the second table.
-const scalingName = "scaling"
+// These pick the tables that compare ours with itself.
+const (
+	scalingName = "scaling"
+	verifyName  = "verify"
+)
 
 func rowNames() (names []string) {
 	for _, r := range rows {
@@ -51,7 +55,7 @@ func rowNames() (names []string) {
 			names = append(names, r.name)
 		}
 	}
-	return append(names, scalingName)
+	return append(names, scalingName, verifyName)
 }
 
 // A unit says how to print a figure.
@@ -81,6 +85,11 @@ func (b *bench) report(out io.Writer, picked []string) error {
 	}
 	if slices.Contains(picked, scalingName) {
 		if err := b.scaling(&t); err != nil {
+			return err
+		}
+	}
+	if slices.Contains(picked, verifyName) {
+		if err := b.verifying(&t); err != nil {
 			return err
 		}
 	}
@@ -137,6 +146,25 @@ func (b *bench) scaling(t *tables) error {
 	return nil
 }
 
+// verifying compares ours with itself, with server.verifyNodes off and on.
+func (b *bench) verifying(t *tables) error {
+	verifiedCrowd := nodeCrowd
+	verifiedCrowd.verified = true
+	samples, err := b.interleave(turn{workload: nodeCrowd}, turn{workload: verifiedCrowd})
+	if err != nil {
+		return err
+	}
+	t.begin("Figure", "`verifyNodes` off", "On", "Ratio", "Limit", "Holds")
+	compare := func(title string, f figure, u unit, limit float64) {
+		off, on := f.median(samples[0]), f.median(samples[1])
+		t.judge(title, u.text(off), u.text(on), on/off, limit)
+	}
+	compare("Time for 5,000 nodes to join", elapsed, seconds, 1.1)
+	compare("… calls to EC2", awsCalls, number, 0)
+	compare("… calls to IAM", iamCalls, number, 0)
+	return nil
+}
+
 // tables collects Markdown, and the titles of the figures over their limits.
 type tables struct {
 	text   strings.Builder
@@ -169,5 +197,6 @@ func machine() string {
 	info, _ := os.ReadFile("/proc/cpuinfo") // not every CPU has a name there
 	_, rest, _ := strings.Cut(string(info), "model name\t:")
 	model, _, _ := strings.Cut(rest, "\n")
-	return fmt.Sprintf("%d%s cores, %s/%s, %s", runtime.NumCPU(), model, runtime.GOOS, runtime.GOARCH, runtime.Version())
+	return fmt.Sprintf("%d%s cores, %s/%s, %s",
+		runtime.NumCPU(), model, runtime.GOOS, runtime.GOARCH, runtime.Version())
 }

@@ -38,7 +38,8 @@ func (w reviews) measure(t *trial) (sample, error) {
 	name := func(rule int) string { return fmt.Sprintf("team-%06d", rule) }
 	var rules strings.Builder
 	for i := range w.rules {
-		fmt.Fprintf(&rules, "  - roleARN: %s\n    username: %s:{{SessionName}}\n    groups:\n    - developers\n", roleARN(name(i)), name(i))
+		fmt.Fprintf(&rules, "  - roleARN: %s\n    username: %s:{{SessionName}}\n    groups:\n    - developers\n",
+			roleARN(name(i)), name(i))
 	}
 	logins := make([]login, w.count)
 	for i := range logins {
@@ -73,18 +74,37 @@ func (w reviews) measure(t *trial) (sample, error) {
 }
 
 // nodes has new EC2 instances log in, a crowd at a time, until all are in.
-type nodes struct{ count, crowd int }
+type nodes struct {
+	count, crowd int
+	verified     bool // by server.verifyNodes
+}
 
-func (w nodes) String() string { return fmt.Sprintf("%d nodes", w.count) }
+func (w nodes) String() string {
+	if w.verified {
+		return fmt.Sprintf("%d verified nodes", w.count)
+	}
+	return fmt.Sprintf("%d nodes", w.count)
+}
 
 func (w nodes) measure(t *trial) (sample, error) {
 	const maxTries, retryPause = 100, 100 * time.Millisecond
-	rule := "  - roleARN: " + roleARN("Node") + "\n    username: system:node:{{EC2PrivateDNSName}}\n    groups: [system:bootstrappers, system:nodes]\n"
+	const profile = "arn:aws:iam::" + account + ":instance-profile/nodes"
+	rule := "  - roleARN: " + roleARN("Node") + "\n    username: system:node:{{EC2PrivateDNSName}}\n" +
+		"    groups: [system:bootstrappers, system:nodes]\n"
+	if w.verified {
+		rule += "  verifyNodes: true\n"
+	}
+	t.aws.AddProfile(awstest.InstanceProfile{ARN: profile, Role: roleARN("Node")})
 	waiting := make(chan login, w.count)
 	for i := range w.count {
 		instance := awstest.NumberedInstance(i)
+		instance.Profile = profile
 		t.aws.AddInstances(instance)
-		waiting <- login{t.token("Node", instance.ID), "system:node:" + instance.PrivateDNSName, []string{"system:bootstrappers", "system:nodes"}}
+		waiting <- login{
+			token:    t.token("Node", instance.ID),
+			username: "system:node:" + instance.PrivateDNSName,
+			groups:   []string{"system:bootstrappers", "system:nodes"},
+		}
 	}
 	close(waiting)
 	t.aws.Inject(awstest.Fault{Latency: 20 * time.Millisecond})
@@ -118,7 +138,13 @@ func (w nodes) measure(t *trial) (sample, error) {
 	if err != nil {
 		return nil, err
 	}
-	s[elapsed], s[refusedNodes], s[awsCalls] = took.Seconds(), float64(refused.Load()), float64(t.aws.Calls(awstest.EC2))
+	s[elapsed] = took.Seconds()
+	s[refusedNodes] = float64(refused.Load())
+	s[awsCalls] = float64(t.aws.Calls(awstest.EC2))
+	s[iamCalls] = float64(t.aws.Calls(awstest.IAM))
+	if w.verified && s[iamCalls] == 0 {
+		return nil, errors.New("the nodes got in, and IAM was not asked about their profile")
+	}
 	return s, nil
 }
 
@@ -157,9 +183,13 @@ func (l login) review(server *harness.Server, deadline time.Time) error {
 
 // serve starts a server with the given items of mapRoles, and measures it
 // under a load that ends in that many grants.
-func (t *trial) serve(rules string, grants int, load func(_ *harness.Server, deadline time.Time) error) (sample, error) {
+func (t *trial) serve(
+	rules string, grants int, load func(_ *harness.Server, deadline time.Time) error,
+) (sample, error) {
 	config := "clusterID: " + clusterID + "\nserver:\n  mapRoles:\n" + rules
-	server, err := harness.StartServer(harness.ServerOptions{Path: t.path, Original: t.original, Dir: t.dir, Config: config, Env: t.env})
+	server, err := harness.StartServer(harness.ServerOptions{
+		Path: t.path, Original: t.original, Dir: t.dir, Config: config, Env: t.env,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -181,9 +211,12 @@ func (t *trial) serve(rules string, grants int, load func(_ *harness.Server, dea
 
 	// No figure may come from a remembered verdict or a missing log line.
 	log := server.Log()
-	asked, vouched, granted := t.aws.Calls("GetCallerIdentity"), strings.Count(log, "STS response"), strings.Count(log, "access granted")
+	asked := t.aws.Calls("GetCallerIdentity")
+	vouched := strings.Count(log, "STS response")
+	granted := strings.Count(log, "access granted")
 	if min(asked, vouched, granted) < grants {
-		return nil, fmt.Errorf("for %d grants it asked STS %d times, and logged %d of its responses and %d grants", grants, asked, vouched, granted)
+		return nil, fmt.Errorf("for %d grants it asked STS %d times, and logged %d of its responses and %d grants",
+			grants, asked, vouched, granted)
 	}
 	return sample{
 		fileSize: float64(len(config)), startCPU: before, reviewCPU: (after - before) / float64(grants),
