@@ -95,7 +95,7 @@ func TestServer(t *testing.T) {
 
 func serverCases() []serverCase {
 	return slices.Concat(configCases, ruleCases, awsAuthCases, resourceCases, dynamicCases, chainCases, webhookCases,
-		nodeCases)
+		nodeCases, newKeyCases)
 }
 
 func (i in) observe(side *side) string {
