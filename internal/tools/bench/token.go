@@ -19,8 +19,6 @@ import (
 // binarySize measures the file as it is given, so both must be stripped already.
 type binarySize struct{}
 
-func (binarySize) String() string { return "size" }
-
 func (binarySize) measure(t *trial) (sample, error) {
 	info, err := os.Stat(t.path)
 	if err != nil {
@@ -32,20 +30,14 @@ func (binarySize) measure(t *trial) (sample, error) {
 // tokenRuns times the token command from its start to its exit.
 type tokenRuns struct{ cachedRole bool }
 
-func (w tokenRuns) String() string {
-	if w.cachedRole {
-		return "token --role --cache"
-	}
-	return "token"
-}
-
 func (w tokenRuns) measure(t *trial) (sample, error) {
 	const runs = 20
 	command := harness.Command{Path: t.path, Args: []string{"token", "-i", clusterID}, Env: t.env, Dir: t.dir}
 	signer := ":user/bench"
 	if w.cachedRole {
 		role := t.aws.AddRole(awstest.Role{ARN: roleARN("Admin")})
-		command.Args, signer = append(command.Args, "--role", role.ARN, "--cache"), ":assumed-role/Admin/"
+		command.Args = append(command.Args, "--role", role.ARN, "--cache")
+		signer = ":assumed-role/Admin/"
 	}
 	t.aws.Inject(awstest.Fault{Service: awstest.STS, Latency: 30 * time.Millisecond})
 
@@ -57,7 +49,8 @@ func (w tokenRuns) measure(t *trial) (sample, error) {
 		if err != nil {
 			return nil, err
 		}
-		times, results = append(times, time.Since(start).Seconds()), append(results, result)
+		times = append(times, time.Since(start).Seconds())
+		results = append(results, result)
 		if i == 0 { // it only warms the caches
 			times = nil
 			t.aws.ResetCounts()
@@ -99,5 +92,3 @@ func checkToken(aws *awstest.AWS, result harness.Result, signer string) error {
 	}
 	return err
 }
-
-func roleARN(name string) string { return "arn:aws:iam::" + account + ":role/" + name }
