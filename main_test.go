@@ -18,7 +18,7 @@ var mayImport = map[string]string{
 	"cli": "source inspect rulefile policy lookup config server token mapper " +
 		"kube kubeconfig ec2 authedit certs handover logqueue aws/credentials aws/api yaml/document",
 	"config":          "yaml/document",
-	"authedit":        "mapper yaml/edit yaml/document",
+	"authedit":        "source inspect rulefile policy yaml/edit yaml/document",
 	"admission":       "source inspect rulefile policy certs kube yaml/document",
 	"server":          "admission source policy lookup token mapper ec2 metrics connlimit",
 	"mapper":          "source inspect policy kube yaml/document",

@@ -1,214 +1,214 @@
-// Package authedit works out edits to the data of the aws-auth ConfigMap. It
-// does no I/O, and changes no byte outside the rule that it adds or removes.
+// Package authedit works out the edits of the commands add and remove. It does
+// no I/O, and changes no byte outside the entries that it adds or removes.
+//
+// Package rulefile says whom each entry is for. Every result is read again as
+// the server would read it, and an edit that brings a new error is refused.
 package authedit
 
 import (
-	"cmp"
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/rulefile"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/source"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/edit"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
 )
 
-// A Rule is for one of RoleARN, UserARN and a permission set.
-type Rule struct {
-	RoleARN, UserARN                        string
-	PermissionSetName, AccountID, Partition string
-	Username                                string
-	Groups                                  []string
+// A Source is one state of a place that holds lists of rules: a [ConfigMap] or a [File].
+type Source interface {
+	// Name is what messages call it.
+	Name() string
+	// Backend is the one that reads it.
+	Backend() string
+
+	read(opts rulefile.Options) *rulefile.Contents
+	list(key string) list
+	withItem(key string, item []edit.Field) (Source, error)
+	// without takes paths as [edit.Remove] does.
+	without(key string, paths []edit.Path) (Source, error)
+	diff(after Source) []string
 }
 
-// An Edit is a change to the ConfigMap's data.
+// A list is the value of one of rulefile.SectionKeys.
+type list struct {
+	file  string // that the lines of its items count in
+	items []*yaml.Node
+	// If the value is no list, err says why, and text is what stands there.
+	err  error
+	text string
+}
+
+// An Edit is a change that has been checked.
 type Edit struct {
-	Values   map[string]*string // the keys that change; nil removes one
-	Diff     []string           // lines for a person to read
+	After    Source
+	Diff     []string // lines for a person to read; none if nothing changes
 	Warnings []string
 }
 
-var listKeys = []string{"mapRoles", "mapUsers"}
+// An Editor makes edits for one server at one moment.
+type Editor struct {
+	Server source.Config // its partition and reserved prefixes decide what draws a warning
+	Now    time.Time
+}
 
-// Add appends a rule, unless it is a duplicate or invalid.
-func Add(data map[string]string, r Rule) (Edit, error) {
-	key, fields := "mapRoles", []edit.Field{{Key: "rolearn", Value: r.RoleARN}}
-	if r.UserARN != "" {
-		key, fields[0] = "mapUsers", edit.Field{Key: "userarn", Value: r.UserARN}
-	} else if r.RoleARN == "" {
-		fields[0] = edit.Field{Key: "sso", Map: []edit.Field{{Key: "permissionSetName", Value: r.PermissionSetName}, {Key: "accountID", Value: r.AccountID}}}
-		if r.Partition != "" {
-			fields[0].Map = append(fields[0].Map, edit.Field{Key: "partition", Value: r.Partition})
+// Add appends an entry, unless it is a duplicate or invalid.
+func (ed Editor) Add(before Source, entry Entry) (Edit, error) {
+	wanted := readEntry(entry)
+	for _, key := range entry.lists() {
+		// withItem reports a broken list, and another list is not this edit's concern.
+		l := before.list(key)
+		for _, item := range l.items {
+			if slices.ContainsFunc(readItem(key, item), wanted.hasDuplicate) {
+				return Edit{}, fmt.Errorf("%s already has a %s; to change it, remove it first",
+					document.Place(l.file, int(item.Line)), entry)
+			}
 		}
 	}
-	fields = append(fields, edit.Field{Key: "username", Value: r.Username})
-	if len(r.Groups) > 0 {
-		fields = append(fields, edit.Field{Key: "groups", List: r.Groups})
-	}
-
-	for _, k := range listKeys {
-		// Append reports a broken list, and the other list is not this edit's concern.
-		if items, _ := parseList(data[k]); r.last(items) >= 0 {
-			return Edit{}, fmt.Errorf("aws-auth/%s:%d already has a rule for %s; to change it, remove it first", k, items[r.last(items)].Line, r)
-		}
-	}
-	before, existed := data[key]
-	after, err := edit.Append(before, fields)
+	after, err := before.withItem(entry.lists()[0], entry.fields())
 	if err != nil {
-		return Edit{}, cannotEdit(key, err)
+		return Edit{}, err
 	}
-	// The lack of a final newline tells Remove to leave the key empty, not absent.
-	if existed && before == "" {
-		after = strings.TrimSuffix(after, "\n")
-	}
-	e := Edit{Values: map[string]*string{key: &after}, Diff: diff(key, before, after)}
-	_, err = e.check(data)
-	return e, err
+	return ed.check(before, after)
 }
 
-// Remove takes out every rule for r's ARN or permission set, from both lists.
-func Remove(data map[string]string, r Rule) (Edit, error) {
-	e := Edit{Values: map[string]*string{}}
-	for _, key := range listKeys {
-		for text := data[key]; ; {
-			items, err := parseList(text)
-			if err != nil && strings.Contains(strings.ToLower(text), strings.ToLower(r.name())) {
-				return Edit{}, cannotEdit(key, err)
-			}
-			i := r.last(items)
-			if i < 0 {
-				break
-			}
-			after, err := edit.Remove(text, i)
-			if err != nil {
-				return Edit{}, cannotEdit(key, err)
-			}
-			e.Diff = append(e.Diff, diff(key, text, after)...)
-			if e.Values[key] = &after; after == "" && strings.HasSuffix(text, "\n") {
-				e.Values[key] = nil
-			}
-			text = after
+// Remove takes out every entry that is for the same callers, from each list where it can stand.
+func (ed Editor) Remove(before Source, entry Entry) (Edit, error) {
+	for _, key := range entry.lists() {
+		l := before.list(key)
+		if l.err != nil && strings.Contains(ascii.Lower(l.text), ascii.Lower(entry.name())) {
+			return Edit{}, l.err
 		}
 	}
-	if len(e.Values) == 0 {
-		return Edit{}, fmt.Errorf("aws-auth has no rule for %s; list --backend-mode EKSConfigMap shows those it has", r)
+	wanted := readEntry(entry)
+	goes := func(s subject) bool { return wanted.hasMatch(s) && entry.selects(s) }
+	e, err := ed.removeAll(before, entry.lists(), goes)
+	if err != nil {
+		return Edit{}, err
 	}
-	s, err := e.check(data)
-	who := cmp.Or(r.RoleARN, r.UserARN, "arn:"+cmp.Or(r.Partition, "aws")+":iam::"+r.AccountID+":role/AWSReservedSSO_"+r.PermissionSetName+"_0")
-	if left := s.Explain(mapper.Identity{ARN: who}); left.Refusal == nil {
-		e.Warnings = append(e.Warnings, fmt.Sprintf("%s still gets in, by the rule for %s", r, left.User.Rule.Match))
+	if len(e.Diff) == 0 {
+		return Edit{}, fmt.Errorf("%s has no %s; the command list shows what it has", before.Name(), entry)
 	}
-	for _, rule := range s.Rules {
-		if a, err := arn.Parse(strings.ToLower(rule.Match)); err == nil && ascii.EqualFold(a.Canonical().String(), r.caller()) {
-			e.Warnings = append(e.Warnings, fmt.Sprintf("one session of %s still gets in, by the rule for %s", r, rule.Match))
-		}
-	}
-	return e, err
+	e.Warnings = append(e.Warnings, ed.stillApplies(e.After, wanted)...)
+	return e, nil
 }
 
-func cannotEdit(key string, err error) error {
-	return fmt.Errorf("cannot edit aws-auth/%s: %w (kubectl -n kube-system edit configmap aws-auth opens it)", key, err)
+// RemoveExpired takes out the rules and denies that have expired. There may be none.
+func (ed Editor) RemoveExpired(before Source) (Edit, error) {
+	keys := []string{mapRoles, mapUsers, mapGroups, denyList}
+	for _, key := range keys {
+		if l := before.list(key); l.err != nil {
+			return Edit{}, l.err
+		}
+	}
+	return ed.removeAll(before, keys, func(s subject) bool { return s.hasExpired(ed.Now) })
+}
+
+// removeAll edits each list once, however many entries go.
+func (ed Editor) removeAll(before Source, keys []string, goes func(subject) bool) (Edit, error) {
+	after := before
+	for _, key := range keys {
+		paths, err := pathsToRemove(key, after.list(key), goes)
+		if err == nil && len(paths) > 0 {
+			after, err = after.without(key, paths)
+		}
+		if err != nil {
+			return Edit{}, err
+		}
+	}
+	return ed.check(before, after)
+}
+
+func pathsToRemove(key string, l list, goes func(subject) bool) ([]edit.Path, error) {
+	var paths []edit.Path
+	for i, item := range l.items {
+		subjects := readItem(key, item)
+		going := slices.DeleteFunc(slices.Clone(subjects), func(s subject) bool { return !goes(s) })
+		switch {
+		case len(going) == 0:
+		case going[0].sharesItem:
+			return nil, fmt.Errorf("%s holds parts of several rules, so it must first be mended by hand; "+
+				"validate says how", document.Place(l.file, int(item.Line)))
+		case len(going) == len(subjects):
+			paths = append(paths, edit.Path{i})
+		default:
+			paths = append(paths, accountPaths(edit.Path{i}, item, going)...)
+		}
+	}
+	return paths, nil
+}
+
+// accountPaths leads to the accounts of an sso rule that go, where others stay.
+func accountPaths(itemPath edit.Path, item *yaml.Node, going []subject) []edit.Path {
+	sso := item.Get("sso")
+	accounts := sso.Get("accountID")
+	listPath := itemPath.Item(slices.Index(item.Items, sso)).Item(slices.Index(sso.Items, accounts))
+	goes := map[string]bool{}
+	for _, s := range going {
+		goes[strings.Split(s.rule.Match, ":")[1]] = true // PARTITION:ACCOUNT:NAME
+	}
+	var paths []edit.Path
+	for i, account := range accounts.Items {
+		if goes[account.Text()] {
+			paths = append(paths, listPath.Item(i))
+		}
+	}
+	return paths
 }
 
 // check reads the result as the server would, and refuses any new error.
-func (e *Edit) check(data map[string]string) (*mapper.Snapshot, error) {
-	changed := map[string]string{}
-	maps.Copy(changed, data)
-	for key, value := range e.Values {
-		if delete(changed, key); value != nil {
-			changed[key] = *value
-		}
-	}
-	known := map[string]int{}
-	for _, p := range read(data).Problems {
-		known[p.Message]++
-	}
+func (ed Editor) check(before, after Source) (Edit, error) {
+	e := Edit{After: after, Diff: before.diff(after)}
 	var errs []error
-	after := read(changed)
-	for _, p := range after.Problems {
-		if known[p.Message]--; known[p.Message] >= 0 {
-			continue
-		}
-		if p.Severity == document.Error {
+	for _, p := range newProblems(ed.problems(before), ed.problems(after)) {
+		if p.IsError() {
 			errs = append(errs, errors.New("the edit would add an error: "+p.Message))
-		} else if p.Severity == document.Warning {
+		} else if p.Severity != document.Migration {
 			e.Warnings = append(e.Warnings, p.Message)
 		}
 	}
-	return after, errors.Join(errs...)
+	return e, errors.Join(errs...)
 }
 
-func read(data map[string]string) *mapper.Snapshot {
-	manifest := []byte(`{"kind": "ConfigMap", "metadata": {"name": "aws-auth"}, "data": {`)
-	for _, key := range []string{"mapRoles", "mapUsers", "mapAccounts"} {
-		manifest = fmt.Appendf(manifest, "%s: %s, ", key, yaml.QuoteJSON(data[key]))
+func (ed Editor) contents(s Source) *rulefile.Contents {
+	opts := ed.Server.Options(s.Backend())
+	opts.SSORoleMatch = true // the server may have the gate from a flag
+	return s.read(opts)
+}
+
+func (ed Editor) problems(s Source) []document.Problem {
+	_, problems := ed.Server.Inspect(ed.contents(s), ed.Now)
+	return problems
+}
+
+// newProblems gives those that the edit brings. A message may name a line, and
+// an edit moves lines, so a message that differs only in its digits is old too.
+func newProblems(before, after []document.Problem) []document.Problem {
+	asIs := func(message string) string { return message }
+	withoutDigits := func(message string) string {
+		return strings.Join(strings.FieldsFunc(message, func(c rune) bool { return '0' <= c && c <= '9' }), "")
 	}
-	return mapper.Read(context.Background(), mapper.Config{SSORoleMatch: true}, mapper.File{Name: "aws-auth", Data: append(manifest, "}}"...)})
+	gone, added := unpaired(before, after, asIs), unpaired(after, before, asIs)
+	return unpaired(added, gone, withoutDigits)
 }
 
-// Patch gives the edit as a merge patch, which fails if the ConfigMap is no
-// longer at that version, or with no version as a whole new ConfigMap.
-func (e Edit) Patch(resourceVersion string) ([]byte, error) {
-	type metadata struct {
-		Name            string `json:"name"`
-		ResourceVersion string `json:"resourceVersion,omitempty"`
+// unpaired gives the problems for which others has none left with the same key.
+func unpaired(problems, others []document.Problem, key func(message string) string) []document.Problem {
+	left := map[string]int{}
+	for _, p := range others {
+		left[key(p.Message)]++
 	}
-	return json.Marshal(struct {
-		APIVersion string             `json:"apiVersion"`
-		Kind       string             `json:"kind"`
-		Metadata   metadata           `json:"metadata"`
-		Data       map[string]*string `json:"data"`
-	}{"v1", "ConfigMap", metadata{"aws-auth", resourceVersion}, e.Values})
-}
-
-func parseList(text string) ([]*yaml.Node, error) {
-	docs, err := yaml.Parse([]byte(text))
-	switch {
-	case len(docs) == 0:
-		return nil, err
-	case docs[0].Kind == yaml.Sequence:
-		return docs[0].Items, nil
-	}
-	return docs[:1], nil
-}
-
-// last gives the index of the last item that is for the same caller, or -1.
-func (r Rule) last(items []*yaml.Node) int {
-	for i, item := range slices.Backward(items) {
-		sso := item.Get("sso")
-		other := Rule{
-			RoleARN: item.Get("rolearn").Text(), UserARN: item.Get("userarn").Text(),
-			PermissionSetName: sso.Get("permissionSetName").Text(), AccountID: sso.Get("accountID").Text(), Partition: sso.Get("partition").Text(),
-		}
-		if ascii.EqualFold(r.caller(), other.caller()) {
-			return i
+	var found []document.Problem
+	for _, p := range problems {
+		left[key(p.Message)]--
+		if left[key(p.Message)] < 0 {
+			found = append(found, p)
 		}
 	}
-	return -1
-}
-
-// caller leaves out a role's path, as matching does.
-func (r Rule) caller() string {
-	if a, err := arn.Parse(strings.ToLower(r.String())); err == nil && a.Kind == arn.Role {
-		a.Path = ""
-		return a.String()
-	}
-	return r.String()
-}
-
-// name is the part that any text about the caller must hold.
-func (r Rule) name() string {
-	name := cmp.Or(r.RoleARN, r.UserARN, r.PermissionSetName)
-	return name[strings.LastIndexByte(name, '/')+1:]
-}
-
-func (r Rule) String() string {
-	return cmp.Or(r.RoleARN, r.UserARN, "sso "+cmp.Or(r.Partition, "aws")+":"+r.AccountID+":"+r.PermissionSetName)
+	return found
 }

@@ -2,155 +2,141 @@ package cli
 
 import (
 	"bufio"
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net/http"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/authedit"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/config"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/source"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/kube"
 )
 
 // editAttempts is enough for dozens of edits at once to get their turn.
 const editAttempts = 50
 
-// editCommand makes add role, add user, remove role or remove user.
-func editCommand(verb, noun string) command {
-	cmd := command{
-		name:    verb + " " + noun,
-		summary: "Remove an IAM " + noun + " from the aws-auth ConfigMap",
-		example: fmt.Sprintf("%s %s --%[2]sarn arn:aws:iam::111122223333:%[2]s/Dev", verb, noun),
-	}
-	plan := authedit.Remove
-	if verb == "add" {
-		plan, cmd.summary = authedit.Add, "Add an IAM "+noun+" to the aws-auth ConfigMap"
-		cmd.example += " --username dev --groups developers"
-	}
+// An editor runs one of the commands add and remove.
+type editor struct {
+	*app
+	flags          *flags
+	now            time.Time
+	prompt, dryRun bool
+	path           string      // of the file to edit; empty for the cluster's aws-auth
+	cluster        kube.Config // where that is
+}
+
+// A change is what the flags of one of those commands ask for.
+type change struct {
+	plan func(authedit.Editor, authedit.Source) (authedit.Edit, error)
+	// notOnEKS names what EKS's own authenticator lacks, if the change needs any such thing.
+	notOnEKS string
+	// review, if set, has the last word on an edit before it is shown.
+	review func(context.Context, authedit.Edit) error
+}
+
+// A store is where the edited rules are kept.
+type store interface {
+	// load reads the present state.
+	load(ctx context.Context) (authedit.Source, error)
+	// save writes an edit of the state last loaded. It gives errConflict if that has changed since.
+	save(ctx context.Context, e authedit.Edit) error
+	// String says where it is, for the prompt.
+	String() string
+}
+
+var errConflict = errors.New("changed by someone else")
+
+// editCommand completes cmd. Its own flags are declared by declare, whose result reads them.
+func editCommand(cmd command, declare func(*editor) func() (change, error)) command {
 	cmd.setup = func(a *app, f *flags) action {
-		e := &editor{app: a, plan: plan, prompt: true}
-		var sso []string
-		if noun == "role" {
-			f.String(&e.rule.RoleARN, "rolearn", "", "the role's `ARN`")
-			f.List(&sso, "sso", "", "a permission set in place of an ARN, as `PAIRS`: permissionSetName=NAME,accountID=ID[,partition=ID]")
-		} else {
-			f.String(&e.rule.UserARN, "userarn", "", "the user's `ARN`")
-		}
-		if verb == "add" {
-			f.String(&e.rule.Username, "username", "", "the `NAME` that it gets in Kubernetes")
-			f.List(&e.rule.Groups, "groups", "", "the `GROUPS` that it gets")
-		}
+		a.takesManifests = true
+		e := &editor{app: a, flags: f, now: time.Now(), prompt: true, cluster: kube.Config{DefaultKubeconfig: true}}
+		readFlags := declare(e)
+		f.String(&e.path, "file", "f", "edit this manifest, config or dynamic `FILE` in place of the cluster's aws-auth")
 		f.Bool(&e.prompt, "prompt", "", "ask before changing anything")
 		f.Bool(&e.dryRun, "dry-run", "", "show the change and stop")
-		cluster := kube.Config{DefaultKubeconfig: true}
-		f.String(&cluster.Kubeconfig, "kubeconfig", "", "use this kubeconfig `FILE` in place of KUBECONFIG or ~/.kube/config")
-		f.String(&cluster.Context, "kubeconfig-context", "", "use the context with this `NAME` in place of the current one")
-		f.String(&cluster.Master, "master-url", "", "the API server's `URL`, in place of the kubeconfig's")
-		return func(ctx context.Context) (err error) {
-			if err := e.checkFlags(verb, noun, sso); err != nil {
+		f.String(&e.cluster.Kubeconfig, "kubeconfig", "",
+			"use this kubeconfig `FILE` in place of KUBECONFIG or ~/.kube/config")
+		f.String(&e.cluster.Context, "kubeconfig-context", "",
+			"use the context with this `NAME` in place of the current one")
+		f.String(&e.cluster.Master, "master-url", "", "the API server's `URL`, in place of the kubeconfig's")
+		return func(ctx context.Context) error {
+			c, err := readFlags()
+			if err == nil {
+				err = e.checkValues()
+			}
+			if err != nil {
 				return usageError(cmd.name, err)
 			}
-			cluster.Logger = a.log
-			if e.client, err = kube.New(cluster); err != nil {
-				return err
-			}
-			return e.run(ctx)
+			return e.run(ctx, c)
 		}
 	}
 	return cmd
 }
 
-type editor struct {
-	*app
-	client         *kube.Client
-	plan           func(data map[string]string, r authedit.Rule) (authedit.Edit, error)
-	rule           authedit.Rule
-	prompt, dryRun bool
-}
-
-func (e *editor) checkFlags(verb, noun string, sso []string) error {
-	r := &e.rule
-	fields := map[string]*string{"permissionsetname": &r.PermissionSetName, "accountid": &r.AccountID, "partition": &r.Partition}
-	for _, pair := range sso {
-		key, value, _ := strings.Cut(pair, "=")
-		field := fields[strings.ToLower(key)]
-		if field == nil {
-			return fmt.Errorf("--sso takes permissionSetName, accountID and partition, not %q", key)
-		}
-		*field = value
-	}
-	switch hasARN := cmp.Or(r.RoleARN, r.UserARN) != ""; {
-	case noun == "user" && !hasARN:
-		return errors.New("give --userarn")
-	case hasARN == (len(sso) > 0):
-		return errors.New("give either --rolearn or --sso")
-	case !hasARN && (r.PermissionSetName == "" || r.AccountID == ""):
-		return errors.New("--sso needs both permissionSetName and accountID")
-	case verb == "add" && r.Username == "":
-		return errors.New("give --username")
-	case !utf8.ValidString(r.String() + " " + r.Username + " " + strings.Join(r.Groups, " ")):
-		return errors.New("a value is not UTF-8; check the terminal's encoding")
-	}
-	if verb == "add" && len(sso) > 0 && !e.config.Gates.On(config.SSORoleMatch) {
-		fmt.Fprintln(e.stderr, "note: a server heeds sso rules only with --feature-gates SSORoleMatch=true")
-	}
-	return nil
-}
-
 // run plans the edit afresh after each conflict, so that it loses nobody else's.
-func (e *editor) run(ctx context.Context) error {
-	resource := kube.Resource{Path: "/api/v1/namespaces/kube-system/configmaps", Name: "aws-auth"}
+func (e *editor) run(ctx context.Context, c change) error {
+	store, err := e.openStore(ctx, c)
+	if err != nil {
+		return err
+	}
 	for attempt := range editAttempts {
-		var configMap struct{ Data map[string]string }
-		object, err := e.client.Get(ctx, resource)
-		write := e.client.Patch
-		if hasCode(err, http.StatusNotFound) {
-			write, err = e.client.Create, nil
-		} else if err == nil {
-			err = json.Unmarshal(object.JSON, &configMap)
-		}
+		before, err := store.load(ctx)
 		if err != nil {
-			return fmt.Errorf("cannot read aws-auth: %w", err)
+			return err
 		}
-		edit, err := e.plan(configMap.Data, e.rule)
+		edit, err := c.plan(authedit.Editor{Server: e.server(before), Now: e.now}, before)
 		if err != nil {
+			return err
+		}
+		if len(edit.Diff) == 0 {
+			_, err := fmt.Fprintf(e.stdout, "nothing in %s has expired\n", printable(before.Name()))
 			return err
 		}
 		if attempt == 0 {
-			if ok, err := e.confirm(edit); !ok {
+			agreed, err := e.confirm(ctx, c, edit, store)
+			if !agreed {
 				return err
 			}
 		}
-		body, err := edit.Patch(object.ResourceVersion)
+		err = store.save(ctx, edit)
 		if err == nil {
-			_, err = write(ctx, resource, body)
+			_, err = fmt.Fprintf(e.stdout, "%s is updated\n", printable(before.Name()))
 		}
-		if err == nil {
-			_, err := fmt.Fprintln(e.stdout, "aws-auth is updated")
+		if !errors.Is(err, errConflict) {
 			return err
-		} else if !hasCode(err, http.StatusConflict) {
-			return fmt.Errorf("cannot write aws-auth: %w", err)
 		}
-		time.Sleep(rand.N(time.Duration(min(attempt+1, 10)) * 30 * time.Millisecond))
+		backOff(attempt)
 	}
-	return errors.New("aws-auth keeps changing, so this edit was not made; try again")
+	return fmt.Errorf("%s keeps changing, so this edit was not made; try again", store)
 }
 
-func hasCode(err error, code int) bool {
-	status, ok := errors.AsType[*kube.StatusError](err)
-	return ok && status.Code == code
+// server describes the server that reads s, as far as -c, or s itself, tells.
+func (e *editor) server(s authedit.Source) source.Config {
+	if file, ok := s.(*authedit.File); ok && file.Config != nil {
+		e.applySettings(e.flags, file.Config)
+	}
+	cfg := source.Config(e.mapperConfig())
+	if cfg.ConfigFile == "" {
+		cfg.Partition = ""
+	}
+	return cfg
 }
 
 // confirm shows the edit, and reports whether to make it.
-func (e *editor) confirm(edit authedit.Edit) (bool, error) {
+func (e *editor) confirm(ctx context.Context, c change, edit authedit.Edit, where store) (bool, error) {
+	if c.review != nil {
+		if err := c.review(ctx, edit); err != nil {
+			return false, err
+		}
+	}
+	out := bufio.NewWriter(e.stdout)
 	for _, line := range edit.Diff {
-		fmt.Fprintln(e.stdout, line[:1]+printable(line[1:]))
+		fmt.Fprintln(out, line[:1]+printable(line[1:]))
+	}
+	if err := out.Flush(); err != nil {
+		return false, err
 	}
 	for _, warning := range edit.Warnings {
 		fmt.Fprintln(e.stderr, "warning:", printable(warning))
@@ -159,11 +145,13 @@ func (e *editor) confirm(edit authedit.Edit) (bool, error) {
 		return true, nil
 	}
 	if !e.dryRun {
-		fmt.Fprintf(e.stderr, "Change aws-auth at %s? [y/N] ", e.client.Server())
-		answer, err := bufio.NewReader(e.stdin).ReadString('\n')
-		if answer = strings.ToLower(strings.TrimSpace(answer)); answer == "y" || answer == "yes" {
+		fmt.Fprintf(e.stderr, "Change %s? [y/N] ", where)
+		line, err := bufio.NewReader(e.stdin).ReadString('\n')
+		answer := strings.ToLower(strings.TrimSpace(line))
+		if answer == "y" || answer == "yes" {
 			return true, nil
-		} else if answer == "" && err != nil {
+		}
+		if answer == "" && err != nil {
 			return false, errors.New("\nno answer came, so nothing was changed; in a script, give --prompt=false")
 		}
 	}

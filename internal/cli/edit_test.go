@@ -94,17 +94,17 @@ func TestRefusedEditsChangeNothing(t *testing.T) {
 	data := map[string]string{"mapRoles": adminRule, "mapUsers": "- userarn: arn:aws:iam::111122223333:user/A\n username: a"}
 	e := newEditTest(t, data)
 	for line, want := range map[string]string{
-		"add role --username u --rolearn arn:aws:iam::111122223333:role/team/ADMIN": "aws-auth/mapRoles:2 already has a rule",
-		"add user --username u --userarn " + adminRole:                              "already has a rule",
-		"add role --username u --rolearn Dev":                                       "would add an error",
-		"add role --username u --sso permissionSetName=Dev,accountID=1":             "would add an error",
-		"add role --username u --sso name=Dev":                                      `not "name"`,
-		"add role --username u --sso accountID=1 --rolearn " + devRole:              "either --rolearn or --sso",
-		"add role --username \xe9 --rolearn " + devRole:                             "not UTF-8",
-		"add role --rolearn " + devRole:                                             "give --username",
-		"add user --username u --userarn arn:aws:iam::111122223333:user/B":          "cannot edit aws-auth/mapUsers",
-		"remove user --userarn arn:aws:iam::111122223333:user/A":                    "cannot edit aws-auth/mapUsers",
-		"remove role --rolearn " + devRole:                                          "has no rule for",
+		"add role --username u --rolearn arn:aws:iam::111122223333:role/team/ADMIN":        "aws-auth/mapRoles:2 already has a rule",
+		"add user --username u --userarn " + adminRole:                                     "already has a rule",
+		"add role --username u --rolearn Dev":                                              "would add an error",
+		"add role --username u --sso permissionSetName=Dev,accountID=1":                    "would add an error",
+		"add role --username u --sso name=Dev":                                             `not "name"`,
+		"add role --username u --sso permissionSetName=A,accountID=1 --rolearn " + devRole: "either --rolearn or --sso",
+		"add role --username \xe9 --rolearn " + devRole:                                    "not UTF-8",
+		"add role --rolearn " + devRole:                                                    "give --username",
+		"add user --username u --userarn arn:aws:iam::111122223333:user/B":                 "cannot edit aws-auth/mapUsers",
+		"remove user --userarn arn:aws:iam::111122223333:user/A":                           "cannot edit aws-auth/mapUsers",
+		"remove role --rolearn " + devRole:                                                 "has no rule for",
 	} {
 		expect(t, e.edit(line), 1, want)
 	}

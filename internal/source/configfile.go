@@ -25,10 +25,7 @@ func FindConfig(f File) (*ConfigFile, error) {
 	if len(docs) > 0 && isConfig(docs[0]) {
 		return &ConfigFile{File: f}, nil
 	}
-	var values []*yaml.Node
-	for _, object := range Objects(docs) {
-		values = append(values, configValues(object)...)
-	}
+	values := ConfigValues(docs)
 	switch len(values) {
 	case 0:
 		return nil, nil
@@ -37,6 +34,15 @@ func FindConfig(f File) (*ConfigFile, error) {
 	}
 	return nil, fmt.Errorf("%s holds several config files, at lines %d and %d; give each a manifest of its own",
 		f.Name, values[0].Line, values[1].Line)
+}
+
+// ConfigValues gives the config files that the ConfigMaps of a manifest hold.
+func ConfigValues(docs []*yaml.Node) []*yaml.Node {
+	var values []*yaml.Node
+	for _, object := range Objects(docs) {
+		values = append(values, configValuesOf(object)...)
+	}
+	return values
 }
 
 // Objects gives the Kubernetes objects of a manifest, with each list replaced by its items.
@@ -73,9 +79,9 @@ func isConfig(root *yaml.Node) bool {
 	return !hasLists && root.Get("clusterID") != nil
 }
 
-// configValues gives the values of a ConfigMap that are config files of ours.
+// configValuesOf gives the values of a ConfigMap that are config files of ours.
 // A manifest may hold those of other programs too, and many have a key server.
-func configValues(object *yaml.Node) []*yaml.Node {
+func configValuesOf(object *yaml.Node) []*yaml.Node {
 	if object.Get("kind").Text() != "ConfigMap" || IsAWSAuth(object) {
 		return nil
 	}
@@ -99,7 +105,7 @@ func hasOurKeys(value *yaml.Node) bool {
 	settings, _ := document.SortSettings(docs[0])
 	isSet := func(key string) bool { return settings["server."+key] != nil }
 	ours := []string{"mapRoles", "mapUsers", "mapGroups", "mapAccounts", "backendMode"}
-	return slices.ContainsFunc(ours, isSet) || settings["clusterID"] != nil && isSet("stateDir")
+	return slices.ContainsFunc(ours, isSet) || settings["clusterID"] != nil && docs[0].Get("server") != nil
 }
 
 // Text gives the config file's text as a node whose ParseText has the file's own lines.

@@ -62,6 +62,8 @@ func (l layout) underKey(value *yaml.Node, keyIndent string) string {
 // value writes what follows a colon or a dash, with any lines at indent.
 func (l layout) value(n *yaml.Node, indent string) (text string) {
 	switch {
+	case n.Style == yaml.Literal:
+		return " |\n" + indent + strings.Join(splitLines(n.Value), "\n"+indent)
 	case n.Kind == yaml.Scalar:
 		return " " + l.quote(n.Value)
 	case len(n.Items) == 0:

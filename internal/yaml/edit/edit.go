@@ -1,6 +1,6 @@
 // Package edit changes YAML or JSON text and leaves every other byte as it is.
 // Append and Remove edit a text that is one list, such as aws-auth's mapRoles.
-// A File edits nested mappings, such as a kubeconfig.
+// A File edits nested mappings, such as a kubeconfig or a manifest.
 //
 // Removing an item that was just appended gives back the text byte for byte,
 // except that a word for "empty" (null, a pair of quotes) does not come back.
@@ -28,7 +28,7 @@ func appendItem(text string, item []Field) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	added := toNode(item)
+	added := Node(item)
 	// A block item goes at the next token, which is where the document ends.
 	switch {
 	case root.Kind == yaml.Mapping:
@@ -52,34 +52,42 @@ func appendItem(text string, item []Field) (string, error) {
 	return text, nil
 }
 
-// Remove returns text without the item at index, counted from 0. Comments on
-// lines that the item has to itself go with it, and all others stay.
-func Remove(text string, index int) (string, error) {
-	return inOwnEncoding(text, func(decoded string) (string, error) { return removeItem(decoded, index) })
+// Remove returns text without the items at these paths. The first step of each
+// is an index in [Items]; a longer path leads to an item of a list inside that
+// one. Comments on lines that an item has to itself go with it, and all others stay.
+func Remove(text string, paths ...Path) (string, error) {
+	return inOwnEncoding(text, func(decoded string) (string, error) { return removeItems(decoded, paths) })
 }
 
-func removeItem(text string, index int) (string, error) {
-	root, items, err := parse(text)
+func removeItems(text string, paths []Path) (string, error) {
+	list, items, err := parse(text)
 	if err != nil {
 		return "", err
 	}
-	if index < 0 || index >= len(items) {
-		return "", fmt.Errorf("there is no entry %d in a list of %d", index+1, len(items))
-	}
-	if root.Kind == yaml.Sequence && root.Style == yaml.Flow {
-		text = removeFlow(text, root, index)
-	} else {
-		start := int(root.Start)
-		if index > 0 {
-			start = nextToken(text, int(items[index-1].End))
+	for _, path := range paths {
+		if path[0] < 0 || path[0] >= len(items) {
+			return "", fmt.Errorf("there is no entry %d in a list of %d", path[0]+1, len(items))
 		}
-		text = cutLines(text, start, int(items[index].End))
 	}
-	if !holds(text, slices.Delete(slices.Clone(items), index, index+1)) {
+	if list.Kind == yaml.Mapping { // a lone item
+		list = &yaml.Node{Kind: yaml.Sequence, Style: yaml.Block, Start: list.Start, Items: items}
+	}
+	r, err := newRemoval(list, paths)
+	if err != nil {
+		return "", err
+	}
+	text = r.from(text)
+	if !holds(text, r.result(list).Items) {
 		return "", errors.New("removing this entry would change others, " +
 			"as when they use an anchor (&name) that it defines; remove it by hand")
 	}
 	return text, nil
+}
+
+// Items returns the items of a text that is one list, or one lone item.
+func Items(text string) ([]*yaml.Node, error) {
+	_, items, err := parse(text)
+	return items, err
 }
 
 // parse returns the root of the first document, and the items it stands for.
@@ -111,5 +119,10 @@ func holds(text string, want []*yaml.Node) bool {
 }
 
 func equal(a, b *yaml.Node) bool {
-	return a.Kind == b.Kind && a.Value == b.Value && slices.EqualFunc(a.Items, b.Items, equal)
+	sameValue := a.Value == b.Value
+	// How many line breaks end a | block is up to its header and to what follows it.
+	if a.Style == yaml.Literal && b.Style == yaml.Literal {
+		sameValue = strings.TrimRight(a.Value, "\n") == strings.TrimRight(b.Value, "\n")
+	}
+	return a.Kind == b.Kind && sameValue && slices.EqualFunc(a.Items, b.Items, equal)
 }

@@ -76,7 +76,7 @@ func TestAppendThenRemove(t *testing.T) {
 			if got != want || err != nil {
 				t.Errorf("%s: got %q, %v; want %q", c.name, got, err, want)
 			}
-			if back, err := Remove(want, len(read(t, want))-1); back != text || err != nil {
+			if back, err := removeOne(want, len(read(t, want))-1); back != text || err != nil {
 				t.Errorf("%s: removing gave %q, %v; want %q", c.name, back, err, text)
 			}
 		}
@@ -141,7 +141,7 @@ func TestRemove(t *testing.T) {
 		{text: "[\n  1, # one\n  # about\n  2 # two\n]", index: 1, want: "[\n  1 # one\n  # about\n]"},
 		{text: "[1, # one\n 2]", index: 1, want: "[1 # one\n ]"},
 	} {
-		if got, err := Remove(c.text, c.index); got != c.want || err != nil {
+		if got, err := removeOne(c.text, c.index); got != c.want || err != nil {
 			t.Errorf("Remove(%q, %d) = %q, %v; want %q", c.text, c.index, got, err, c.want)
 		}
 	}
@@ -160,15 +160,15 @@ func TestRefusals(t *testing.T) {
 	check("not a list")(Append("words", entry))
 	check("line 2")(Append("- a\n\t- b\n", entry))
 	check("UTF-8")(Append("", []Field{{Key: "username", Value: "caf\xe9"}}))
-	check("no entry 2")(Remove("- a\n", 1))
-	check("no entry 0")(Remove("- a\n", -1))
-	check("no entry 1")(Remove("", 0))
-	check("by hand")(Remove("!\n0:", 0))
+	check("no entry 2")(removeOne("- a\n", 1))
+	check("no entry 0")(removeOne("- a\n", -1))
+	check("no entry 1")(removeOne("", 0))
+	check("by hand")(removeOne("!\n0:", 0))
 	check("not a list")(Append("!", nil))
-	check("does not parse")(Remove("\ufeff\ufeff-", 0))
-	check("anchor")(Remove("- &x {a: 1}\n- *x\n", 0))
-	check("anchor")(Remove("- &x a\n- &x b\n- *x\n", 1))
-	check("would change others")(Remove("- a\n---\n- b\n", 0))
+	check("does not parse")(removeOne("\ufeff\ufeff-", 0))
+	check("anchor")(removeOne("- &x {a: 1}\n- *x\n", 0))
+	check("anchor")(removeOne("- &x a\n- &x b\n- *x\n", 1))
+	check("would change others")(removeOne("- a\n---\n- b\n", 0))
 }
 
 // TestRandomEdits compares a run of edits with the same edits on a slice.
@@ -192,13 +192,13 @@ func TestRandomEdits(t *testing.T) {
 				keepFirst := c.name == "aliases" || c.name == "second document"
 				i := r.IntN(2*len(want) + 1)
 				if i < len(want) && (i > 0 || !keepFirst) {
-					next, err = Remove(text, i)
+					next, err = removeOne(text, i)
 					want = slices.Delete(want, i, i+1)
 				} else {
 					user, group := word(), word()
 					item := []Field{{Key: "username", Value: user}, {Key: "groups", List: []string{group}}}
 					next, err = Append(text, item)
-					if back, _ := Remove(next, len(want)); back != text {
+					if back, _ := removeOne(next, len(want)); back != text {
 						t.Fatalf("%q came back as %q", text, back)
 					}
 					want = append(want, map[string]any{"username": user, "groups": []any{group}})
@@ -221,7 +221,7 @@ func FuzzEdit(f *testing.F) {
 	}
 	f.Add("-\r--- >", "", uint8(0))
 	f.Fuzz(func(t *testing.T, text, value string, index uint8) {
-		if got, err := Remove(text, int(index)); err == nil {
+		if got, err := removeOne(text, int(index)); err == nil {
 			want := slices.Delete(read(t, text), int(index), int(index)+1)
 			if !slices.EqualFunc(read(t, got), want, reflect.DeepEqual) {
 				t.Fatalf("removing item %d of %q gave %q", index, text, got)
@@ -238,7 +238,7 @@ func FuzzEdit(f *testing.F) {
 		if root, _, _ := parse(text); root == nil || root.Kind != yaml.Sequence && root.End > root.Start {
 			return // a word for "empty"
 		}
-		if back, err := Remove(got, len(items)-1); back != text {
+		if back, err := removeOne(got, len(items)-1); back != text {
 			t.Fatalf("%q became %q and came back as %q, %v", text, got, back, err)
 		}
 		if json.Valid([]byte(text)) && !json.Valid([]byte(got)) {
@@ -246,6 +246,8 @@ func FuzzEdit(f *testing.F) {
 		}
 	})
 }
+
+func removeOne(text string, index int) (string, error) { return Remove(text, Path{index}) }
 
 func read(t *testing.T, text string) (items []any) {
 	t.Helper()

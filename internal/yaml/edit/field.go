@@ -2,30 +2,39 @@ package edit
 
 import "github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
 
-// A Field is one key of an item. Its value is List or Map if one of them is not
-// nil, and otherwise Value.
+// A Field is one key of an item. Its value is the one of List, Map, Items and
+// Text that is set, and otherwise Value.
 type Field struct {
 	Key   string
 	Value string
 	List  []string
 	Map   []Field
+	Items [][]Field // a list of mappings
+	Text  string    // lines, to be written as a | block
 }
 
 func (f Field) node() *yaml.Node {
 	if f.Map != nil {
-		return toNode(f.Map)
+		return Node(f.Map)
 	}
-	if f.List == nil {
+	if f.Text != "" {
+		return literal(f.Text)
+	}
+	if f.List == nil && f.Items == nil {
 		return scalar(f.Value)
 	}
 	list := &yaml.Node{Kind: yaml.Sequence}
 	for _, item := range f.List {
 		list.Items = append(list.Items, scalar(item))
 	}
+	for _, item := range f.Items {
+		list.Items = append(list.Items, Node(item))
+	}
 	return list
 }
 
-func toNode(fields []Field) *yaml.Node {
+// Node gives the mapping that has these fields.
+func Node(fields []Field) *yaml.Node {
 	mapping := &yaml.Node{Kind: yaml.Mapping}
 	for _, f := range fields {
 		mapping.Items = append(mapping.Items, scalar(f.Key), f.node())

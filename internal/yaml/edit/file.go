@@ -10,20 +10,22 @@ import (
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
 )
 
-// A File is a text whose first document is a mapping, or is empty. Its edits
-// keep every comment, and one that changes no value changes no byte. After an
-// edit has failed the others do nothing, and Bytes returns the error.
+// A File is a text with a document that is a mapping, or is empty. Its edits
+// keep every comment but those of a removed item, and one that changes no value
+// changes no byte. After an edit has failed the others do nothing, and Bytes
+// returns the error.
 type File struct {
 	original []byte
 	text     string
 	docs     []*yaml.Node // of text; the first is Null if there is none
+	doc      int          // the index of the one that is edited
 	err      error
 }
 
 // A Path leads from the root to a value. Each step is an index in Node.Items.
 type Path []int
 
-// Open starts to edit data.
+// Open starts to edit the first document of data.
 func Open(data []byte) *File {
 	f := &File{original: data}
 	f.docs, f.err = parseFile(data)
@@ -40,6 +42,31 @@ func parseFile(data []byte) ([]*yaml.Node, error) {
 	return []*yaml.Node{{Kind: yaml.Null}}, err
 }
 
+// Documents returns the root of each document. The nodes are good until the next edit.
+func (f *File) Documents() []*yaml.Node { return f.docs }
+
+// Select turns to the document that holds n, and returns the path of n in it.
+// The node must be among those that Documents leads to.
+func (f *File) Select(n *yaml.Node) Path {
+	path, _ := pathTo(n, f.docs)
+	f.doc = path[0]
+	return path[1:]
+}
+
+func pathTo(n *yaml.Node, among []*yaml.Node) (path Path, found bool) {
+	for i, other := range among {
+		if other == n {
+			return Path{i}, true
+		}
+		if inner, found := pathTo(n, other.Items); found {
+			return append(Path{i}, inner...), true
+		}
+	}
+	return nil, false
+}
+
+func (f *File) root() *yaml.Node { return f.docs[f.doc] }
+
 // Bytes returns the edited text, in the encoding of the original.
 func (f *File) Bytes() ([]byte, error) {
 	if f.err != nil {
@@ -51,7 +78,7 @@ func (f *File) Bytes() ([]byte, error) {
 // Find returns the value of key in the mapping at path, and the path of that
 // value. If the key is absent, the value is a Null and the path is nil.
 func (f *File) Find(path Path, key string) (*yaml.Node, Path) {
-	mapping := f.at(path)
+	mapping := f.At(path)
 	i := valueIndex(mapping, key)
 	if i < 0 {
 		return &yaml.Node{Kind: yaml.Null}, nil
@@ -79,7 +106,7 @@ func (f *File) Merge(path Path, field Field) {
 }
 
 func (f *File) set(path Path, key string, value *yaml.Node) {
-	mapping := f.at(path)
+	mapping := f.At(path)
 	i := valueIndex(mapping, key)
 	if i >= 0 && equal(mapping.Items[i], value) || !f.mayChange(path, yaml.Mapping) {
 		return
@@ -102,15 +129,21 @@ func (f *File) set(path Path, key string, value *yaml.Node) {
 // Add appends an item to the list under a key of the mapping at path. It makes
 // the list if the key is absent or null.
 func (f *File) Add(path Path, key string, item []Field) {
-	added := toNode(item)
+	added := Node(item)
 	list, listPath := f.Find(path, key)
 	if list.Kind == yaml.Null || list.Kind == yaml.Sequence && len(list.Items) == 0 {
 		f.set(path, key, &yaml.Node{Kind: yaml.Sequence, Items: []*yaml.Node{added}})
 		return
 	}
+	f.Append(listPath, item)
+}
+
+// Append adds an item to the list at listPath, laid out like that list.
+func (f *File) Append(listPath Path, item []Field) {
 	if !f.mayChange(listPath, yaml.Sequence) {
 		return
 	}
+	list, added := f.At(listPath), Node(item)
 	var changed string
 	if list.Style == yaml.Flow {
 		changed = appendFlow(f.text, list, flowEntry{value: added, step: f.indentStep()})
@@ -120,10 +153,22 @@ func (f *File) Add(path Path, key string, item []Field) {
 	f.commit(listPath, yaml.Sequence, append(slices.Clone(list.Items), added), changed)
 }
 
+// Remove takes items out of their lists, as the function [Remove] does.
+func (f *File) Remove(paths ...Path) {
+	if f.err != nil {
+		return
+	}
+	var r removal
+	r, f.err = newRemoval(f.root(), paths)
+	if f.err == nil {
+		f.accept(r.result(f.root()), r.from(f.text))
+	}
+}
+
 // Delete removes a key from the mapping at path, if it is there. It cannot
 // remove a mapping's only key.
 func (f *File) Delete(path Path, key string) {
-	mapping := f.at(path)
+	mapping := f.At(path)
 	i := valueIndex(mapping, key)
 	if i < 0 || !f.mayChange(path, yaml.Mapping) {
 		return
@@ -134,9 +179,9 @@ func (f *File) Delete(path Path, key string) {
 	}
 	var changed string
 	if mapping.Style == yaml.Flow {
-		changed = removeFlow(f.text, pairsAsList(mapping), i/2)
+		changed = cut(f.text, flowSpans(f.text, pairsAsList(mapping), map[int]bool{i / 2: true})...)
 	} else {
-		changed = cutLines(f.text, int(mapping.Items[i-1].Start), int(mapping.Items[i].End))
+		changed = cut(f.text, linesOf(f.text, int(mapping.Items[i-1].Start), int(mapping.Items[i].End)))
 	}
 	f.commit(path, yaml.Mapping, slices.Delete(slices.Clone(mapping.Items), i-1, i+1), changed)
 	f.Delete(path, key) // it may be repeated
@@ -181,7 +226,7 @@ func (f *File) withPair(mapping *yaml.Node, key string, value *yaml.Node) string
 
 // indentStep returns the indentation of the first key, which in JSON is one level.
 func (f *File) indentStep() string {
-	root := f.docs[0]
+	root := f.root()
 	if len(root.Items) == 0 {
 		return "  "
 	}
@@ -198,14 +243,10 @@ func (f *File) mayChange(path Path, kind yaml.Kind) bool {
 	if f.err != nil {
 		return false
 	}
-	n := f.docs[0]
-	for _, i := range path {
-		merged := n.Kind == yaml.Mapping && n.Items[i-1].Merged
-		n = n.Items[i]
-		if n.Alias || merged {
-			f.err = sharedValue(n)
-			return false
-		}
+	n, err := follow(f.root(), path)
+	if err != nil {
+		f.err = err
+		return false
 	}
 	emptyFile := len(path) == 0 && n.Kind == yaml.Null
 	if n.Kind != kind && !emptyFile {
@@ -221,16 +262,17 @@ func sharedValue(n *yaml.Node) error {
 // commit makes changed the text, if all that differs in it is that the
 // collection at path has these items.
 func (f *File) commit(path Path, kind yaml.Kind, items []*yaml.Node, changed string) {
-	want := slices.Clone(f.docs)
-	want[0] = replaced(f.docs[0], path, &yaml.Node{Kind: kind, Items: items})
-	docs, err := parseFile([]byte(changed))
-	if err == nil {
-		restored := restoreComments(f.text, f.docs, changed, docs)
-		if restored != changed {
-			changed = restored
-			docs, err = parseFile([]byte(changed))
-		}
+	if docs, err := parseFile([]byte(changed)); err == nil {
+		changed = restoreComments(f.text, f.docs, changed, docs)
 	}
+	f.accept(replaced(f.root(), path, &yaml.Node{Kind: kind, Items: items}), changed)
+}
+
+// accept makes changed the text, if all that differs in it is that the document has this root.
+func (f *File) accept(root *yaml.Node, changed string) {
+	want := slices.Clone(f.docs)
+	want[f.doc] = root
+	docs, err := parseFile([]byte(changed))
 	if err != nil || !slices.EqualFunc(docs, want, equal) {
 		f.err = errors.New("the text would not read back as intended, " +
 			"as when other values use an anchor (&name) in the part that changes; edit it by hand")
@@ -249,8 +291,9 @@ func replaced(root *yaml.Node, path Path, value *yaml.Node) *yaml.Node {
 	return &yaml.Node{Kind: root.Kind, Items: items}
 }
 
-func (f *File) at(path Path) *yaml.Node {
-	n := f.docs[0]
+// At returns the value at path.
+func (f *File) At(path Path) *yaml.Node {
+	n := f.root()
 	for _, i := range path {
 		n = n.Items[i]
 	}

@@ -49,7 +49,7 @@ func toJSON(n *yaml.Node) string {
 		}
 		return "{" + strings.Join(parts, ",") + "}"
 	}
-	return yaml.QuoteJSON(n.Value)
+	return quoteText(n.Value)
 }
 
 // appendFlow adds an entry to a list in brackets, laid out like the last one.
@@ -84,37 +84,46 @@ func appendFlow(text string, list *yaml.Node, entry flowEntry) string {
 	return text[:at] + written + text[at:]
 }
 
-// removeFlow cuts an item, and one comma, from a list in brackets.
-func removeFlow(text string, list *yaml.Node, index int) string {
-	opener := int(list.Start) // the bracket or comma before the item
-	if index > 0 {
-		opener = nextToken(text, int(list.Items[index-1].End))
+// flowSpans gives what to cut from a list in brackets: the items that go, and one comma for each.
+func flowSpans(text string, list *yaml.Node, goes map[int]bool) []span {
+	lastKept := len(list.Items) - 1
+	for goes[lastKept] {
+		lastKept--
 	}
-	start, end := nextToken(text, opener+1), int(list.Items[index].End)
-	after := nextToken(text, end)
-	hasComma := text[after] == ','
-	if hasComma {
-		text = text[:after] + text[after+1:]
+	var spans []span
+	for i := range goes {
+		opener := int(list.Start) // the bracket or comma before the item
+		if i > 0 {
+			opener = nextToken(text, int(list.Items[i-1].End))
+		}
+		start, end := nextToken(text, opener+1), int(list.Items[i].End)
+		rest := end // where the line goes on after the item and its comma
+		if comma := nextToken(text, end); text[comma] == ',' {
+			spans = append(spans, span{start: comma, end: comma + 1})
+			if comma == afterBlanks(text, end) {
+				rest = comma + 1
+			}
+		} else if lastKept >= 0 {
+			comma = nextToken(text, int(list.Items[lastKept].End))
+			spans = append(spans, span{start: comma, end: comma + 1})
+		}
+
+		switch {
+		case startsLine(text, start) && endsLine(text, rest):
+			spans = append(spans, linesOf(text, start, end))
+		case i < lastKept && !endsLine(text, rest):
+			spans = append(spans, span{start: start, end: afterBlanks(text, rest)})
+		case strings.Contains(text[opener:start], "#"):
+			spans = append(spans, span{start: start, end: end})
+		default:
+			spans = append(spans, span{start: opener + 1, end: end})
+		}
 	}
-	_, ownLine := indentOf(text, start)
-	switch {
-	case ownLine && endsLine(text, end):
-		text = cutLines(text, start, end)
-	case index < len(list.Items)-1 && !endsLine(text, end):
-		text = text[:start] + strings.TrimLeft(text[end:], " \t")
-	case strings.Contains(text[opener:start], "#"):
-		text = text[:start] + text[end:]
-	default:
-		text = text[:opener+1] + text[end:]
-	}
-	if !hasComma && index > 0 {
-		text = text[:opener] + text[opener+1:]
-	}
-	return text
+	return spans
 }
 
 // pairsAsList returns a list with an item in the place of each pair of a
-// mapping in braces, so that appendFlow and removeFlow can edit the mapping.
+// mapping in braces, so that appendFlow and flowSpans can edit the mapping.
 func pairsAsList(mapping *yaml.Node) *yaml.Node {
 	list := &yaml.Node{Start: mapping.Start, End: mapping.End}
 	for key, value := range mapping.Pairs() {

@@ -3,7 +3,7 @@ package edit
 import "strings"
 
 // insertLines puts lines at the start of a line or at the end of text. A text
-// without a final line break stays so, which lets cutLines undo the insertion.
+// without a final line break stays so, which lets cut undo the insertion.
 func insertLines(text string, at int, lines string) string {
 	if lineStart(text, at) == at {
 		lines += "\n"
@@ -13,13 +13,8 @@ func insertLines(text string, at int, lines string) string {
 	return text[:at] + withLineBreaksOf(text, lines) + text[at:]
 }
 
-// cutLines removes the lines that hold text[start:end].
-func cutLines(text string, start, end int) string {
-	before := text[:lineStart(text, start)]
-	if lineEnd(text, end) == len(text) {
-		return strings.TrimSuffix(strings.TrimSuffix(before, "\n"), "\r")
-	}
-	return before + text[nextLine(text, end):]
+func withoutLineBreak(text string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r")
 }
 
 // withLineBreaksOf returns lines with CRLF, if text has that.
@@ -55,7 +50,18 @@ func indentOf(text string, at int) (indent string, blank bool) {
 }
 
 // endsLine reports whether only blanks and a comment follow on the line.
-func endsLine(text string, at int) bool { return nextToken(text, at) >= lineEnd(text, at) }
+func endsLine(text string, at int) bool {
+	at = afterBlanks(text, at)
+	return at == len(text) || strings.IndexByte("#\r\n", text[at]) >= 0
+}
+
+// startsLine reports whether only blanks come before at on its line.
+func startsLine(text string, at int) bool {
+	before := strings.TrimRight(text[:at], " \t")
+	return before == "" || before != withoutLineBreak(before)
+}
+
+func afterBlanks(text string, at int) int { return len(text) - len(strings.TrimLeft(text[at:], " \t")) }
 
 // nextToken skips white space and comments.
 func nextToken(text string, at int) int {
