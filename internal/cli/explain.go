@@ -40,6 +40,8 @@ type explainer struct {
 
 	bearer, userID, at string
 	iamGroups          []string
+
+	stsHost string // that the token names
 }
 
 func (x *explainer) run(ctx context.Context) error {
@@ -56,8 +58,19 @@ func (x *explainer) run(ctx context.Context) error {
 		return err
 	}
 	x.showErrors(s)
-	if !isBadToken {
+	switch {
+	case isBadToken:
+	case x.bearer != "":
+		e, err = x.explainWithAWS(ctx, s, q)
+		if err != nil {
+			return err
+		}
+	default:
 		e = s.Explain(q)
+	}
+	unverified := e.NeedsInstance && s.Chain.VerifyNodes
+	if unverified {
+		e.Unknown = append(e.Unknown, "whether the instance passes verifyNodes")
 	}
 	if s.Incomplete {
 		e.Unknown = append(e.Unknown,
@@ -65,6 +78,9 @@ func (x *explainer) run(ctx context.Context) error {
 	}
 
 	report := newExplainJSON(q.Identity.ARN, e)
+	if unverified {
+		report.Result = "conditional"
+	}
 	if *x.asJSON {
 		err = printJSON(x.stdout, report)
 	} else {
@@ -93,6 +109,7 @@ func (x *explainer) question(ctx context.Context) (q inspect.Question, err error
 		if err != nil {
 			return q, err
 		}
+		x.stsHost = who.STSEndpoint
 		q.Identity = policy.Identity{
 			ARN: who.ARN, UserID: who.UserID, SessionName: who.SessionName, AccessKeyID: who.AccessKeyID,
 		}
