@@ -159,6 +159,14 @@ func TestRulesOfOneBackend(t *testing.T) {
 	}
 }
 
+func TestAUsersPathCounts(t *testing.T) {
+	const unmapped = "refused: not mapped"
+	for name, want := range map[string]string{"eu/Bob": "u", "Bob": unmapped, "us/Bob": unmapped} {
+		rule := admit(ForARN(parse(iam+"user/"+name), true), "u")
+		expect(t, decide(t, Chain{Backends: []Backend{backend(rule)}}, bob, Facts{}), want)
+	}
+}
+
 func TestTheOldestCustomResourceWins(t *testing.T) {
 	table := NewTable([]*Rule{admit(role("Dev"), "old"), admit(role("Dev"), "new")}, nil, FirstWins)
 	expect(t, decide(t, Chain{Backends: []Backend{{Table: table}}}, ann, Facts{}), "old")
@@ -242,6 +250,7 @@ func TestIAMGroups(t *testing.T) {
 	// IAM answers for the account that asks, where a user may have the caller's name.
 	facts := Facts{Membership: &Membership{GroupARNs: []string{iam + "group/Dev"}}}
 	expect(t, decide(t, chain, namesake, facts), "refused: not mapped")
+	expect(t, decide(t, chain, Identity{ARN: "arn:aws-cn:iam::" + account + ":user/Bob"}, facts), "wide")
 }
 
 func TestNodes(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/rulefile"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 )
@@ -140,6 +141,10 @@ func TestSlipsInTheConfigFile(t *testing.T) {
 		},
 		"user_id": {
 			edits: []string{"userid", "user_id"}, message: "userid", start: pinnedRefuses, reload: pinnedRefuses,
+		},
+		"a list as the pin": {
+			edits: []string{"userid: ID", "userid: [ID]"}, message: "needs a single value", fatal: true,
+			start: pinnedRefuses, reload: pinnedRefuses,
 		},
 		"exipres": {
 			edits: []string{pinLine, "    exipres: 2030-01-01\n"}, message: "write expires",
@@ -284,6 +289,16 @@ func TestAPartThatHasNeverParsed(t *testing.T) {
 	nearMiss := readAWSAuth("maproles", roles)
 	answers{"A": unavailable}.check(t, "with every rule out of place", load(nearMiss))
 	answers{"A": "a", "B": refused}.check(t, "on a reload", load(first, second, nearMiss))
+}
+
+func TestAGroupRuleWithAPinRefuses(t *testing.T) {
+	state := load(readAWSAuth("mapGroups", "- {grouparn: $group/G, userid: ID}", "mapAccounts", account))
+	for _, id := range []string{"ID", "OTHER"} {
+		member := policy.Identity{ARN: iam + "user/Bob", UserID: id}
+		if got := answer(decide(chainOf(state), member, today, iam+"group/G")); got != refused {
+			t.Errorf("a member with the principal ID %s gets %q", id, got)
+		}
+	}
 }
 
 func TestExpiresForms(t *testing.T) {
