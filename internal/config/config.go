@@ -204,12 +204,14 @@ type reader struct {
 
 func (r *reader) text(key string, to *string) {
 	r.Retyped(r.values[key])
+	r.OddCharacters(r.values[key])
 	*to = cmp.Or(strings.Clone(r.Text(r.values[key], document.Warning, key)), *to)
 }
 
 func (r *reader) words(key string, to *[]string) {
 	for _, item := range document.Items(r.values[key]) {
 		r.Retyped(item)
+		r.OddCharacters(item)
 	}
 	if words := r.Words(r.values[key], document.Warning, key); len(words) > 0 {
 		for i, word := range words {

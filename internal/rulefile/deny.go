@@ -24,6 +24,7 @@ const unreadableList = " (until then the deny list is unreadable: earlier denies
 func (r *reader) denies(list *yaml.Node) {
 	items := document.Items(list)
 	for i, item := range items {
+		r.DenyItems = append(r.DenyItems, Located{File: r.Name, Node: item})
 		// Without its last match field, the entry would deny more than was meant.
 		if i == len(items)-1 && r.goesOnAfter(list, denyList) {
 			r.unreadableDeny(item, "the line after this deny has slipped out of it; check its indentation")

@@ -51,6 +51,7 @@ type Contents struct {
 	// These show package inspect how the source is written.
 	Entries   []*Entry
 	DenyNodes []Located // one for each of Denies
+	DenyItems []Located // all that are written, valid or not
 	LoneItems []LoneItem
 	Dynamic   *DynamicText
 

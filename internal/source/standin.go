@@ -41,6 +41,8 @@ func readStandIns(cfg *Config, in Inputs) *standIns {
 func (s *standIns) read(data []byte, holdsConfig bool) {
 	docs, err := yaml.Parse(data)
 	switch {
+	case !holdsConfig && isAccessEntries(docs):
+		s.fail(nil, onlyAccessEntries)
 	case holdsConfig || s.isManifest(docs):
 		decoded, _ := text.Decode(data) // it has parsed, so it decodes
 		found := 0

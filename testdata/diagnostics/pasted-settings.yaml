@@ -1,0 +1,4 @@
+clusterID: “prod”
+server:
+  reservedPrefixConfig:
+    - {backendmode: CRD, usernamePrefixReserveList: [‘eks:’]}
