@@ -15,7 +15,7 @@ const module = "github.com/awsiamauthenticator/aws-iam-authenticator"
 // import directly. Any of them may also import the leaves.
 var mayImport = map[string]string{
 	"": "cli",
-	"cli": "source inspect rulefile policy lookup config server token mapper " +
+	"cli": "whocan source inspect rulefile policy lookup config server token mapper " +
 		"kube kubeconfig ec2 authedit certs handover logqueue aws/credentials aws/api yaml/document",
 	"config":          "yaml/document",
 	"authedit":        "source inspect rulefile policy yaml/edit yaml/document",
@@ -24,6 +24,7 @@ var mayImport = map[string]string{
 	"mapper":          "source inspect policy kube yaml/document",
 	"source":          "rulefile inspect policy kube filewatch yaml/document",
 	"inspect":         "rulefile policy yaml/document",
+	"whocan":          "inspect policy kube",
 	"rulefile":        "policy yaml/document",
 	"policy":          "",
 	"token":           "aws/credentials aws/api sigv4",

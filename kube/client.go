@@ -105,6 +105,17 @@ func (c *Client) Get(ctx context.Context, r Resource) (Object, error) {
 	return c.callNamed(ctx, http.MethodGet, r, "", nil)
 }
 
+// GetJSON decodes the reply at a path that holds no object, such as /apis, as json.Unmarshal does.
+func (c *Client) GetJSON(ctx context.Context, path string, reply any) error {
+	if !strings.HasPrefix(path, "/") {
+		return fmt.Errorf("the path %q does not begin with a slash", path)
+	}
+	if err := c.call(ctx, http.MethodGet, path, nil, reply); err != nil {
+		return fmt.Errorf("GET %s%s: %w", c.Server(), path, err)
+	}
+	return nil
+}
+
 // Create adds object, given as JSON, to r's collection and returns what was stored.
 func (c *Client) Create(ctx context.Context, r Resource, object []byte) (Object, error) {
 	return c.callObject(ctx, http.MethodPost, r.Path, object)

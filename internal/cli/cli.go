@@ -25,12 +25,14 @@ type command struct {
 	args    string // its positional arguments, for help; empty if it takes none
 	summary string
 	example string // one or more lines, each following the program's name
+	// troubleCode, if set, is the exit code of every error but errChanges.
+	troubleCode int
 	// setup declares the flags and returns what to run once they are set.
 	setup func(*app, *flags) action
 }
 
-// An action's error is printed as it is, and makes the exit code 1. Signals
-// end the process at once, unless the action catches them as server does.
+// An action's error is printed as it is, and as a rule makes the exit code 1.
+// Signals end the process at once, unless the action catches them as server does.
 type action func(ctx context.Context) error
 
 // commands are listed in the order of help.
@@ -46,6 +48,8 @@ func commands() []command {
 		validateCommand,
 		explainCommand,
 		listCommand,
+		diffCommand,
+		whoCanCommand,
 		ruleCommand("add", "role"),
 		ruleCommand("add", "user"),
 		ruleCommand("add", "group"),
@@ -65,6 +69,8 @@ func commands() []command {
 type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
+
+	troubleCode int // the command's
 
 	config *config.Config
 	args   []string // positional, after the command's name
@@ -100,6 +106,9 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	if !errors.Is(err, errSilent) {
 		fmt.Fprintln(a.stderr, err)
 	}
+	if a.troubleCode != 0 && !errors.Is(err, errChanges) {
+		return a.troubleCode
+	}
 	return 1
 }
 
@@ -109,6 +118,7 @@ func (a *app) run(ctx context.Context, args []string) error {
 		return nil
 	}
 	cmd, f, act := a.find(args)
+	a.troubleCode = cmd.troubleCode
 	if act == nil {
 		if f.err != nil && len(f.positional) == 0 {
 			return usageError("", f.err)

@@ -15,16 +15,24 @@ import (
 var listCommand = command{
 	name:    "list",
 	summary: "Print the denies and rules in force, in the order in which they are tried",
-	example: "list -c config.yaml\nlist --backend-mode EKSConfigMap",
+	example: "list -c config.yaml\nlist --backend-mode EKSConfigMap --group system:masters",
 	setup: func(a *app, f *flags) action {
 		read, asJSON := a.mappingFlags(f), f.JSON()
+		var group string
+		f.String(&group, "group", "", "show only the rules that can give the Kubernetes group of this `NAME`")
 		return func(ctx context.Context) error {
+			if f.Given("group") && group == "" {
+				return usageError("list", errors.New("--group is empty; give a group's name"))
+			}
 			s, err := read(ctx)
 			if err != nil {
 				return err
 			}
 			a.showErrors(s)
 			listing := s.List()
+			if group != "" {
+				listing = listing.WithGroup(s.Chain, group, s.At)
+			}
 			if *asJSON {
 				err = printJSON(a.stdout, newListJSON(s.Backends, listing))
 			} else {
@@ -80,12 +88,7 @@ func notInForce(l inspect.Listing) []inspect.Skipped {
 
 func printListing(w io.Writer, l inspect.Listing) {
 	if len(l.Denies) > 0 {
-		rows := [][]string{{"BACKEND", "ORIGIN", "DENIES", "EXPIRES", "REASON"}}
-		for _, d := range l.Denies {
-			expires := cmp.Or(formatEnd(d.Expires), "never")
-			rows = append(rows, []string{d.Backend, d.Origin.String(), inspect.Denied(d), expires, d.Reason})
-		}
-		printTable(w, rows)
+		printTable(w, denyRows(l.Denies))
 		fmt.Fprintln(w)
 	}
 
@@ -99,6 +102,15 @@ func printListing(w io.Writer, l inspect.Listing) {
 		fmt.Fprintln(w, "\nNot in force:")
 		printTable(w, rows)
 	}
+}
+
+func denyRows(denies []*policy.Deny) [][]string {
+	rows := [][]string{{"BACKEND", "ORIGIN", "DENIES", "EXPIRES", "REASON"}}
+	for _, d := range denies {
+		expires := cmp.Or(formatEnd(d.Expires), "never")
+		rows = append(rows, []string{d.Backend, d.Origin.String(), inspect.Denied(d), expires, d.Reason})
+	}
+	return rows
 }
 
 // ruleRows has the column EXPIRES only if some rule ends.

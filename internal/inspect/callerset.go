@@ -8,6 +8,7 @@ import (
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/rulefile"
 )
 
 // A callerSet is the callers that a rule or a deny is for, or those that two of
@@ -122,6 +123,10 @@ func (s *callerSet) setPattern(role arn.ARN) {
 
 func (s *callerSet) isOnePrincipal() bool { return s.name != "" || s.kind == arn.Root }
 
+func (s *callerSet) isInPartition(partition string) bool {
+	return partition == "" || s.partition == "" || s.partition == partition
+}
+
 // intersect gives the callers that are in both sets. It reports false if there
 // are none, except that it does not ask whether two patterns share a name.
 func intersect(a, b *callerSet) (callerSet, bool) {
@@ -231,6 +236,8 @@ type login struct {
 // mostMarks is the greatest number of ? in any pattern that they will be tried on.
 func (s *callerSet) logins(mostMarks int) []login {
 	switch {
+	case s.account != "" && !arn.IsAccount(s.account), s.name != "" && !rulefile.IsName(s.name+s.session, ""):
+		return nil // AWS has no such caller
 	case s.kind == "":
 		return []login{s.login(arn.Role, unknownName), s.login(arn.User, unknownName)}
 	case s.isOnePrincipal():

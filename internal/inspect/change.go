@@ -123,6 +123,9 @@ func (c Change) GainsMasters() bool {
 	return !slices.Contains(c.Before.Groups, Masters) || admitsOtherIDs || endsSooner(c.Before.Expires, c.After.Expires)
 }
 
+// IsInPartition reports whether a server in a partition, which is empty if unknown, can meet these callers.
+func (c Change) IsInPartition(partition string) bool { return c.callers.isInPartition(partition) }
+
 // endsSooner compares two ends, of which the zero time is never.
 func endsSooner(a, b time.Time) bool { return !a.IsZero() && (b.IsZero() || a.Before(b)) }
 

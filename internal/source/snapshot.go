@@ -30,6 +30,8 @@ type Snapshot struct {
 	Incomplete bool
 	// LeftOut names the backends that an offline reading has no file for. They hold no rules here.
 	LeftOut []string
+	// Unread names the backends that a file was given for, and that are not in the chain.
+	Unread []string
 
 	At        time.Time // when it was read
 	Partition string    // the server's, if it is known
@@ -96,6 +98,7 @@ func ReadInputs(ctx context.Context, cfg Config, in Inputs) *Snapshot {
 	s.Problems = append(s.Problems, inspect.ShadowedInChain(s.Chain, s.List().Rules, s.At)...)
 
 	for _, c := range given.unused {
+		s.Unread = append(s.Unread, c.Backend)
 		c.Report(nil, document.Warning, "the server would not read this, as %s is not among its backends; "+
 			"add it to backendMode or give --backend-mode", c.Backend)
 		_, problems := cfg.Inspect(c, s.At)

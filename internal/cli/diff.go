@@ -1,0 +1,182 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/inspect"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/source"
+)
+
+// errChanges is how diff ends when it has found changes, and no trouble.
+var errChanges = fmt.Errorf("there are changes: %w", errSilent)
+
+var diffCommand = command{
+	name:    "diff",
+	summary: "Print whose access a change to the mappings would change",
+	example: "diff --from old.yaml -f new.yaml\ndiff -c config.yaml -f aws-auth.yaml",
+	// As with kubectl diff, 1 is kept for changes.
+	troubleCode: 2,
+	setup: func(a *app, f *flags) action {
+		var oldPaths, newPaths []string
+		f.List(&oldPaths, "from", "", "the manifest, config or dynamic `FILE` before the change; by default, the live source")
+		f.List(&newPaths, "file", "f", "the manifest, config or dynamic `FILE` after the change; - is stdin")
+		a.backendFlags(f)
+		a.takesManifests = true
+		asJSON := f.JSON()
+		return func(ctx context.Context) error {
+			changes, err := a.diff(ctx, f, oldPaths, newPaths)
+			if err != nil {
+				return err
+			}
+			if *asJSON {
+				err = printJSON(a.stdout, newDiffJSON(changes))
+			} else {
+				err = printChanges(a.stdout, changes)
+			}
+			if err == nil && len(changes) > 0 {
+				return errChanges
+			}
+			return err
+		}
+	},
+}
+
+func (a *app) diff(ctx context.Context, f *flags, oldPaths, newPaths []string) ([]inspect.Change, error) {
+	switch {
+	case len(newPaths) == 0:
+		return nil, usageError("diff", errors.New("give the changed file with -f, and the old one with --from"))
+	case len(oldPaths) == 0 && a.configFile == nil && !f.Given("backend-mode"):
+		return nil, usageError("diff", errors.New("nothing to compare with; give the old file with --from, "+
+			"the server's config with -c, or --backend-mode EKSConfigMap for the cluster's aws-auth"))
+	case slices.Contains(oldPaths, "-") && slices.Contains(newPaths, "-"):
+		return nil, usageError("diff", errors.New("only one side can come from stdin"))
+	}
+	before, err := a.readMappings(ctx, f, oldPaths)
+	if err != nil {
+		return nil, err
+	}
+	if before.Incomplete {
+		a.showErrors(before)
+		return nil, errors.New("cannot compare: the mappings before the change cannot be read whole")
+	}
+	after, err := a.readMappings(ctx, f, newPaths)
+	if err != nil {
+		return nil, err
+	}
+	a.showErrors(after)
+	if after.Incomplete {
+		return nil, errors.New("cannot compare: the mappings after the change cannot be read whole")
+	}
+	if err := checkComparable(before, after); err != nil {
+		return nil, fmt.Errorf("cannot compare: %w", err)
+	}
+	changes := inspect.Diff(before.Chain, after.Chain, after.At)
+	return slices.DeleteFunc(changes, func(c inspect.Change) bool { return !c.IsInPartition(after.Partition) }), nil
+}
+
+// checkComparable refuses two sides whose rows would mislead.
+func checkComparable(before, after *source.Snapshot) error {
+	if before.Partition != "" && after.Partition != "" && before.Partition != after.Partition {
+		return fmt.Errorf("the partition changes from %s to %s, so everyone loses access", before.Partition, after.Partition)
+	}
+	for _, pair := range [][2]*source.Snapshot{{before, after}, {after, before}} {
+		side, other := pair[0], pair[1]
+		if len(side.Unread) > 0 {
+			return fmt.Errorf("a file is for %s, which is not among the server's backends; "+
+				"add it to backendMode or give --backend-mode", side.Unread[0])
+		}
+		for _, backend := range side.LeftOut {
+			if slices.Contains(other.Backends, backend) && !slices.Contains(other.LeftOut, backend) {
+				return fmt.Errorf("only one side has the rules of %s; give a file for it with both --from and -f, "+
+					"or a cluster with --kubeconfig", backend)
+			}
+		}
+	}
+	return nil
+}
+
+// printChanges prints nothing if there are none.
+func printChanges(w io.Writer, changes []inspect.Change) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	var out []byte
+	gainsOfMasters := 0
+	for _, c := range changes {
+		out = fmt.Appendf(out, "%s\n  before: %s\n  after:  %s\n",
+			printable(c.Heading()), printable(c.Before.String()), printable(c.After.String()))
+		if c.GainsMasters() {
+			gainsOfMasters++
+		}
+	}
+	out = append(out, count(len(changes), "change")...)
+	if gainsOfMasters > 0 {
+		out = fmt.Appendf(out, ", %s of %s", count(gainsOfMasters, "gain"), inspect.Masters)
+	}
+	_, err := w.Write(append(out, '\n'))
+	return err
+}
+
+type diffJSON struct {
+	Changes []changeJSON `json:"changes"`
+}
+
+type changeJSON struct {
+	Match        string      `json:"match"`
+	Kind         string      `json:"kind"`
+	GainsMasters bool        `json:"gainsMasters"`
+	From         string      `json:"from"`
+	Example      bool        `json:"example"`
+	Before       *accessJSON `json:"before"`
+	After        *accessJSON `json:"after"`
+	Reason       string      `json:"reason"`
+}
+
+type accessJSON struct {
+	Username string   `json:"username"`
+	Groups   []string `json:"groups"`
+	UserID   string   `json:"userid"`
+	Expires  string   `json:"expires"`
+	Backend  string   `json:"backend"`
+	Origin   string   `json:"origin"`
+}
+
+func newDiffJSON(changes []inspect.Change) diffJSON {
+	j := diffJSON{Changes: []changeJSON{}}
+	for _, c := range changes {
+		row := changeJSON{
+			Match:        c.Match,
+			Kind:         c.Kind(),
+			GainsMasters: c.GainsMasters(),
+			From:         formatEnd(c.From),
+			Example:      c.IsExample,
+			Before:       newAccessJSON(c.Before),
+			After:        newAccessJSON(c.After),
+		}
+		for _, side := range []inspect.Access{c.Before, c.After} {
+			if !side.Granted {
+				row.Reason = side.String()
+			}
+		}
+		j.Changes = append(j.Changes, row)
+	}
+	return j
+}
+
+func newAccessJSON(a inspect.Access) *accessJSON {
+	if !a.Granted {
+		return nil
+	}
+	return &accessJSON{
+		Username: a.Username,
+		Groups:   orEmpty(a.Groups),
+		UserID:   a.UserID,
+		Expires:  formatEnd(a.Expires),
+		Backend:  a.Decision.Backend,
+		Origin:   a.Origin(),
+	}
+}
