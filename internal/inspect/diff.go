@@ -26,7 +26,7 @@ func Diff(before, after policy.Chain, now time.Time) []Change {
 		chains:   [2]policy.Chain{before, after},
 		now:      now,
 		index:    newCandidates(before, after),
-		reported: map[deciders]bool{},
+		reported: map[deciders]time.Time{},
 	}
 	for _, c := range d.index.all {
 		d.reportChangeOfPin(c)
@@ -37,6 +37,10 @@ func Diff(before, after policy.Chain, now time.Time) []Change {
 	for _, c := range d.index.all {
 		d.tryInPairs(c)
 	}
+	d.changes = slices.DeleteFunc(d.changes, func(c Change) bool {
+		earliest, isReported := d.reported[c.deciders]
+		return isReported && !c.IsExample && earliest.Before(c.From)
+	})
 	slices.SortStableFunc(d.changes, func(a, b Change) int {
 		return cmp.Or(trueFirst(a.GainsMasters(), b.GainsMasters()), cmp.Compare(a.Match, b.Match), a.From.Compare(b.From))
 	})
@@ -65,7 +69,7 @@ type differ struct {
 	index  *candidates
 
 	changes  []Change
-	reported map[deciders]bool
+	reported map[deciders]time.Time // the earliest From of a row with them
 }
 
 // deciders identify a row: all callers that the same rules or denies decide share one.
@@ -213,26 +217,33 @@ func (d *differ) newRows(set *callerSet, l login, moments []moment) []Change {
 	for i, m := range moments {
 		before, after := m.sides[oldSide], m.sides[newSide]
 		sameAnswer := before.sameAnswer(after)
-		if sameAnswer && before.Expires.Equal(after.Expires) {
+		if sameAnswer && !endDiffers(before, after) {
 			toldOfEnd = false
 			continue
 		}
 		if toldOfEnd {
 			last := moments[i-1].sides
-			goesOn := after.Granted && after.sameAnswer(last[newSide])
-			endsEarly := !after.Granted && before.Granted && before.sameAnswer(last[oldSide])
+			goesOn := after.Granted && after.Decision.Rule == last[newSide].Decision.Rule &&
+				after.sameAnswer(last[newSide])
+			endsEarly := !after.Granted && before.Decision.Rule == last[oldSide].Decision.Rule
 			if goesOn || endsEarly {
 				continue
 			}
 		}
 		toldOfEnd = sameAnswer
 		row := d.row(set, l, m)
-		if !d.reported[row.deciders] {
-			d.reported[row.deciders] = true
+		if from, isReported := d.reported[row.deciders]; !isReported || row.From.Before(from) {
+			d.reported[row.deciders] = row.From
 			rows = append(rows, row)
 		}
 	}
 	return rows
+}
+
+// endDiffers reports whether two equal grants end at different times because
+// their own rules do. If the rules behind them are the cause, those get the row.
+func endDiffers(before, after Access) bool {
+	return !before.Expires.Equal(after.Expires) && !before.Decision.Rule.Expires.Equal(after.Decision.Rule.Expires)
 }
 
 // row describes a moment for all callers that fit both of its deciders.
@@ -309,7 +320,7 @@ func (d *differ) reportChangeOfPin(c *candidate) {
 		return
 	}
 	for i, m := range tried {
-		d.reported[d.row(&c.callerSet, logins[i], m).deciders] = true
+		d.reported[d.row(&c.callerSet, logins[i], m).deciders] = m.from
 	}
 	d.changes = append(d.changes, Change{
 		Match:   c.describe(),

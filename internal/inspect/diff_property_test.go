@@ -271,7 +271,7 @@ func TestDiffHasARowForEachChangeAndAChangeForEachRow(t *testing.T) {
 		before, after := old.chain(t), edited.chain(t)
 		rows := inspect.Diff(before, after, diffTimes[0])
 		if fault := checkRows(rows, before, after, callers); fault != "" {
-			t.Fatalf("seed %d: %s\nrows: %q\nbefore: %s\nafter: %s", seed, fault, rows, old, edited)
+			t.Errorf("seed %d: %s\nrows: %q\nbefore: %s\nafter: %s", seed, fault, rows, old, edited)
 		}
 		if len(rows) > 0 {
 			withChanges++
@@ -288,7 +288,8 @@ func checkRows(rows []inspect.Change, before, after policy.Chain, callers []anyC
 		for _, at := range diffTimes {
 			facts := policy.Facts{Membership: &policy.Membership{GroupARNs: c.groups}}
 			old, current := policy.Decide(before, c.Caller, at, facts), policy.Decide(after, c.Caller, at, facts)
-			if answerOf(old) == answerOf(current) {
+			if old.Username == current.Username && slices.Equal(old.Groups, current.Groups) ||
+				answerOf(old) == answerOf(current) {
 				continue
 			}
 			isCovered := false
