@@ -208,21 +208,6 @@ func (s *callerSet) describe(shownIDs ...string) string {
 	return cmp.Or(strings.Join(parts, " and "), "everyone")
 }
 
-// indexKey gives a text such that two sets can share a caller only if the key of one begins with that of the other.
-func (s *callerSet) indexKey() string {
-	switch {
-	case s.account == "":
-		return ""
-	case s.kind == "":
-		return s.account + "/"
-	case s.name != "":
-		return s.account + "/" + string(s.kind) + "/" + ascii.Lower(s.name) + "/"
-	case len(s.patterns) > 0:
-		return s.account + "/" + string(s.kind) + "/" + literalPrefix(s.patterns[0].glob)
-	}
-	return s.account + "/" + string(s.kind) + "/"
-}
-
 // unknownName stands for any text that no rule names. No IAM name holds a NUL.
 const unknownName = "\x00"
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
 )
 
@@ -14,7 +15,6 @@ import (
 type candidate struct {
 	callerSet
 	key    string       // its rules' key; empty for a deny
-	prefix string       // its indexKey
 	pinned []*candidate // the same callers with each principal ID that a rule names
 
 	// These sum up its rules on both sides.
@@ -76,9 +76,7 @@ type candidates struct {
 	ends      map[string][]time.Time // of the rules with each key, sorted
 	mostMarks int                    // the most ? in one pattern
 
-	// These are made when they are first needed.
-	byPrefix map[string][]*candidate
-	sorted   []*candidate // by prefix
+	byStart, byEnd *nameIndex // made when they are first needed
 }
 
 type ruleIdentity struct{ key, userID string }
@@ -186,20 +184,15 @@ func (x *candidates) nextEnd(set *callerSet, m moment, at time.Time) time.Time {
 
 // overlapping yields the candidates that may share callers with c. Those that give [Masters] come first.
 func (x *candidates) overlapping(c *candidate) iter.Seq[*candidate] {
-	if x.byPrefix == nil {
-		x.indexByPrefix()
+	if x.byStart == nil {
+		x.byStart = newNameIndex(x.all, literalPrefix)
+		x.byEnd = newNameIndex(x.all, func(name string) string { return literalPrefix(reversed(name)) })
 	}
-	var lists [][]*candidate
-	for length := range len(c.prefix) {
-		if wider := x.byPrefix[c.prefix[:length]]; wider != nil {
-			lists = append(lists, wider)
-		}
+	// Either index finds them all, so take the one that finds fewer others.
+	lists, count := x.byStart.near(c)
+	if others, otherCount := x.byEnd.near(c); otherCount < count {
+		lists = others
 	}
-	start := sort.Search(len(x.sorted), func(i int) bool { return x.sorted[i].prefix >= c.prefix })
-	rest := x.sorted[start:]
-	count := sort.Search(len(rest), func(i int) bool { return !strings.HasPrefix(rest[i].prefix, c.prefix) })
-	lists = append(lists, rest[:count])
-
 	return func(yield func(*candidate) bool) {
 		for _, givesMasters := range [...]bool{true, false} {
 			for _, list := range lists {
@@ -213,12 +206,59 @@ func (x *candidates) overlapping(c *candidate) iter.Seq[*candidate] {
 	}
 }
 
-func (x *candidates) indexByPrefix() {
-	x.byPrefix = make(map[string][]*candidate, len(x.all))
-	for _, c := range x.all {
-		c.prefix = c.indexKey()
-		x.byPrefix[c.prefix] = append(x.byPrefix[c.prefix], c)
+func reversed(text string) string {
+	bytes := []byte(text)
+	slices.Reverse(bytes)
+	return string(bytes)
+}
+
+// A nameIndex gives each candidate a key, such that two can share a caller only
+// if the key of one begins with that of the other.
+type nameIndex struct {
+	fixedPart func(nameOrGlob string) string
+	byKey     map[string][]*candidate
+	keys      []string // sorted, one for each of sorted
+	sorted    []*candidate
+}
+
+func newNameIndex(all []*candidate, fixedPart func(string) string) *nameIndex {
+	x := &nameIndex{fixedPart: fixedPart, byKey: make(map[string][]*candidate, len(all))}
+	for _, c := range all {
+		key := x.key(c)
+		x.byKey[key] = append(x.byKey[key], c)
+		x.keys = append(x.keys, key)
 	}
-	x.sorted = slices.Clone(x.all)
-	slices.SortStableFunc(x.sorted, func(a, b *candidate) int { return strings.Compare(a.prefix, b.prefix) })
+	slices.Sort(x.keys)
+	for len(x.sorted) < len(x.keys) {
+		x.sorted = append(x.sorted, x.byKey[x.keys[len(x.sorted)]]...)
+	}
+	return x
+}
+
+func (x *nameIndex) key(c *candidate) string {
+	switch {
+	case c.account == "":
+		return ""
+	case c.kind == "":
+		return c.account + "/"
+	case c.name != "":
+		return c.account + "/" + string(c.kind) + "/" + x.fixedPart(ascii.Lower(c.name)) + "/"
+	case len(c.patterns) > 0:
+		return c.account + "/" + string(c.kind) + "/" + x.fixedPart(c.patterns[0].glob)
+	}
+	return c.account + "/" + string(c.kind) + "/"
+}
+
+// near gives the candidates whose key begins that of c or begins with it, and how many they are.
+func (x *nameIndex) near(c *candidate) (lists [][]*candidate, count int) {
+	key := x.key(c)
+	for length := range len(key) {
+		if wider := x.byKey[key[:length]]; wider != nil {
+			lists = append(lists, wider)
+			count += len(wider)
+		}
+	}
+	start, _ := slices.BinarySearch(x.keys, key)
+	narrower := sort.Search(len(x.keys)-start, func(i int) bool { return !strings.HasPrefix(x.keys[start+i], key) })
+	return append(lists, x.sorted[start:start+narrower]), count + narrower
 }

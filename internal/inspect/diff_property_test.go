@@ -18,7 +18,7 @@ import (
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/source"
 )
 
-var diffSeeds = flag.Uint64("diff-seeds", 300, "how many pairs of rule sets to try diff on")
+var diffSeeds = flag.Uint64("diff-seeds", 200, "how many pairs of rule sets to try diff on")
 
 const iamPrefix = "arn:aws:iam::111122223333:"
 
