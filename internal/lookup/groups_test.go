@@ -248,3 +248,25 @@ func TestCallerThatCannotWaitGetsAnyUsableAnswer(t *testing.T) {
 		}
 	})
 }
+
+func TestRefreshesAndNewUsersDoNotHoldEachOtherUp(t *testing.T) {
+	run(t, lookup.Config{}, func(f fixture) {
+		leaver := f.addUser(home, 0, admins)
+		f.wantGroups(leaver, admins)
+		f.addUser(home, 0)
+		time.Sleep(50 * time.Second)
+		for range 2 {
+			go crowd(500, func(n int) { f.groups(f.addUser(home, 1+n)) })
+			time.Sleep(6 * time.Second)
+		}
+		f.wantGroups(leaver)
+	})
+	run(t, lookup.Config{}, func(f fixture) {
+		for n := range 500 {
+			f.wantGroups(f.addUser(home, n))
+		}
+		time.Sleep(time.Minute)
+		crowd(500, func(n int) { f.wantGroups(f.addUser(home, n)) })
+		f.wantGroups(f.addUser(home, 500, admins), admins)
+	})
+}

@@ -47,7 +47,7 @@ type table[V any] struct {
 	answers    cache[V]
 	misses     cache[V]
 	flights    map[string]*flight[V] // by key; queued or sent
-	queue      []*flight[V]
+	queue      queue[V]
 	collecting bool // whether a goroutine is about to take from the queue
 }
 
@@ -148,7 +148,7 @@ func (t *table[V]) join(q question, isRefresh bool) *flight[V] {
 	if f == nil {
 		f = &flight[V]{question: q, queued: time.Now(), isRefresh: isRefresh, done: make(chan struct{})}
 		t.flights[q.key] = f
-		t.queue = append(t.queue, f)
+		t.queue.push(f)
 		if !t.collecting {
 			t.collecting = true
 			go t.collect()
@@ -186,9 +186,8 @@ func (t *table[V]) take(limit int) []*flight[V] {
 	defer t.mu.Unlock()
 	now := time.Now()
 	var batch []*flight[V]
-	for len(t.queue) > 0 && (limit == 0 || len(batch) < limit) {
-		f := t.queue[0]
-		t.queue = t.queue[1:]
+	for !t.queue.isEmpty() && (limit == 0 || len(batch) < limit) {
+		f := t.queue.pop()
 		if f.waiters == 0 && !f.isRefresh {
 			delete(t.flights, f.key)
 			continue
@@ -196,11 +195,9 @@ func (t *table[V]) take(limit int) []*flight[V] {
 		f.sent = now
 		batch = append(batch, f)
 	}
-	t.collecting = len(t.queue) > 0
+	t.collecting = !t.queue.isEmpty()
 	if t.collecting {
 		go t.collect()
-	} else {
-		t.queue = nil // frees the flights that it has held
 	}
 	return batch
 }
