@@ -59,7 +59,8 @@ func BenchmarkRemoveDuplicates(b *testing.B) {
 func FuzzEditFile(f *testing.F) {
 	const manifest = "kind: ConfigMap\nmetadata: {name: aws-auth}\ndata:\n"
 	for kind := range uint8(4) {
-		f.Add(manifest+"  mapRoles: |\n    - rolearn: "+role+"A\n      expires: 2001-01-01\n      # b\n    - {}\n", "a: #b", kind)
+		f.Add(manifest+"  mapRoles: |\n    - rolearn: "+role+"A\n      expires: 2001-01-01\n      # b\n    - {}\n",
+			"a: #b", kind)
 		f.Add(manifest+"  deny: \"- account: '111122223333'\\n\"\n", "\n", kind)
 		f.Add("server:\n  deny: [{sessionName: a, expires: 2001-01-01}]\n  mapRoles:\n", "'", kind)
 		f.Add("kind: ConfigMap\ndata:\n  c: |\n    server:\n      mapGroups: []\n", "|", kind)

@@ -54,7 +54,8 @@ func isDotted(root *yaml.Node, key string) bool {
 		return value == root.Get("server."+key)
 	}
 	isDottedKey := func(key string) bool { return strings.HasPrefix(key, "server.") && spelling(root, key) != "" }
-	return isDottedKey("server."+key) || root.Get("server") == nil && slices.ContainsFunc(document.ConfigKeys, isDottedKey)
+	allAreDotted := root.Get("server") == nil && slices.ContainsFunc(document.ConfigKeys, isDottedKey)
+	return allAreDotted || isDottedKey("server."+key)
 }
 
 // spelling gives the last key of a mapping that is key in some letter case, or "".

@@ -53,7 +53,7 @@ func editCommand(cmd command, declare func(*editor) func() (change, error)) comm
 		a.takesManifests = true
 		e := &editor{app: a, flags: f, now: time.Now(), prompt: true, cluster: kube.Config{DefaultKubeconfig: true}}
 		readFlags := declare(e)
-		f.String(&e.path, "file", "f", "edit this manifest, config or dynamic `FILE` in place of the cluster's aws-auth")
+		f.String(&e.path, "file", "f", "edit this manifest, config or dynamic `FILE` in place of the cluster")
 		f.Bool(&e.prompt, "prompt", "", "ask before changing anything")
 		f.Bool(&e.dryRun, "dry-run", "", "show the change and stop")
 		f.String(&e.cluster.Kubeconfig, "kubeconfig", "",

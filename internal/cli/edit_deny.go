@@ -50,14 +50,16 @@ func (e *editor) denyChange(deny authedit.Deny, expires string, adds bool) (chan
 	}
 	if len(deny.AccessKeyID) == secretKeyLength {
 		// The value is not shown, as it may be the secret key pasted by mistake.
-		return change{}, errors.New("--access-key-id takes the ID of a key, such as ASIAIOSFODNN7EXAMPLE, not its secret")
+		return change{}, errors.New("--access-key-id takes the ID of a key, not its secret")
 	}
 	var err error
 	deny.Expires, err = e.parseExpires(expires, adds)
 	c := entryChange(deny, adds)
 	if adds {
 		c.notOnEKS = "deny: the caller would still get in"
-		c.review = func(ctx context.Context, edit authedit.Edit) error { return e.checkEarlierBackends(ctx, deny, edit) }
+		c.review = func(ctx context.Context, edit authedit.Edit) error {
+			return e.checkEarlierBackends(ctx, deny, edit)
+		}
 	}
 	return c, err
 }
@@ -70,7 +72,7 @@ func (e *editor) checkEarlierBackends(ctx context.Context, deny authedit.Deny, e
 		return nil
 	}
 	if e.configFile == nil {
-		fmt.Fprintf(e.stderr, "note: earlier backends are unaffected: whoever a backend before %s admits still gets in; "+
+		fmt.Fprintf(e.stderr, "note: earlier backends are unaffected: whoever one before %s admits still gets in; "+
 			"give -c with the server's config to check that\n", backend)
 		return nil
 	}
@@ -84,7 +86,8 @@ func (e *editor) checkEarlierBackends(ctx context.Context, deny authedit.Deny, e
 		fmt.Fprintln(e.stderr, "note: earlier backends are unaffected, and none of them admits this caller")
 	case deny.ARN+deny.SessionName+deny.Account == "":
 		fmt.Fprintf(e.stderr, "warning: earlier backends are unaffected, and a key's ID does not say whose it is: "+
-			"it still works if a rule such as that at %s admits its owner; %s\n", printable(rule.Origin.String()), remedy)
+			"it still works if a rule such as that at %s admits its owner; %s\n",
+			printable(rule.Origin.String()), remedy)
 	default:
 		return fmt.Errorf("nothing was changed, as the caller would still get in: the earlier backend %s admits it, "+
 			"by the rule for %s at %s; %s", rule.Backend, printable(inspect.Matches(rule)), rule.Origin, remedy)

@@ -72,11 +72,14 @@ func TestEachEntryComesAndGoesInEachFile(t *testing.T) {
 	config := "clusterID: x # ours\nServer:\n  maproles:\n" + indent(adminRule, "    ") + "\n  # the end\n  port: 1\n"
 	quoted := strings.ReplaceAll(yaml.QuoteJSON(adminRule), `\u000A`, `\n`)
 	for name, text := range map[string]string{
-		"manifest":        "kind: Other\n---\n" + head + "data:\n  mapRoles: | # x\n" + indent(adminRule, "     ") + "\n# y\n",
-		"stripped block":  head + "data:\n  mapRoles: |-\n" + indent(adminRule, "    ") + "  other: kept\n",
-		"quoted":          head + "data:\n  mapRoles: " + quoted + "\n",
-		"JSON manifest":   `{"kind": "ConfigMap", "metadata": {"name": "aws-auth"}, "data": {"mapRoles": ` + quoted + "}}\n",
-		"list of objects": "kind: List\nitems:\n-" + indent(head+"data:\n  mapRoles: |\n"+indent(adminRule, "    "), "  ")[1:],
+		"manifest": "kind: Other\n---\n" + head + "data:\n  mapRoles: | # x\n" +
+			indent(adminRule, "     ") + "\n# y\n",
+		"stripped block": head + "data:\n  mapRoles: |-\n" + indent(adminRule, "    ") + "  other: kept\n",
+		"quoted":         head + "data:\n  mapRoles: " + quoted + "\n",
+		"JSON manifest": `{"kind": "ConfigMap", "metadata": {"name": "aws-auth"}, "data": {"mapRoles": ` +
+			quoted + "}}\n",
+		"list of objects": "kind: List\nitems:\n-" +
+			indent(head+"data:\n  mapRoles: |\n"+indent(adminRule, "    "), "  ")[1:],
 		"config":          config,
 		"dotted keys":     "server.mapRoles:\n" + adminRule + "server.port: 1\n",
 		"embedded config": "kind: ConfigMap\ndata:\n  config.yaml: |\n" + indent(config, "    "),
@@ -135,6 +138,12 @@ func TestSpanIsWrittenAsATime(t *testing.T) {
 	}
 }
 
+func TestExpiresAsDatePrintsIt(t *testing.T) {
+	e := newEditTest(t, nil)
+	expect(t, e.edit("add deny --session-name ann --expires", "2999-01-02 08:00:00+01:00"), 0)
+	expect(t, run(t, "", "list", "-ojson", "--backend-mode=EKSConfigMap"), 0, `"expires": "2999-01-02T07:00:00Z"`)
+}
+
 func TestRefusedDeniesAndEnds(t *testing.T) {
 	data := map[string]string{"deny": "- arn: arn:aws:sts::111122223333:assumed-role/dev/ANN\n"}
 	e := newEditTest(t, data)
@@ -182,7 +191,8 @@ func TestRemoveOneAccountOfAPermissionSet(t *testing.T) {
 }
 
 func TestAddDenyMindsEarlierBackends(t *testing.T) {
-	const rules = "\n  mapRoles:\n  - rolearn: " + adminRole + "\n  - rolearnLike: arn:aws:iam::111122223333:role/ci-*\n"
+	const rules = "\n  mapRoles:\n  - rolearn: " + adminRole +
+		"\n  - rolearnLike: arn:aws:iam::111122223333:role/ci-*\n"
 	before := tempFile(t, "config", "server:\n  backendMode: [MountedFile, EKSConfigMap]"+rules)
 	after := tempFile(t, "config", "server:\n  backendMode: [EKSConfigMap, MountedFile]"+rules)
 	absent := tempFile(t, "config", "server:"+rules)

@@ -61,7 +61,8 @@ func (r *ruleFlags) declare() {
 	switch r.noun {
 	case "role":
 		f.String(&r.rule.RoleARN, "rolearn", "", "the role's `ARN`")
-		f.String(&r.rule.RoleARNLike, "rolearn-like", "", "in place of an ARN, a `PATTERN` with * or ? in the role's name")
+		f.String(&r.rule.RoleARNLike, "rolearn-like", "",
+			"in place of an ARN, a `PATTERN` with * or ? in the role's name")
 		f.List(&r.sso, "sso", "", "a permission set in place of an ARN, as `PAIRS`: "+
 			"permissionSetName=NAME,accountID=ID[,ID...][,partition=ID]")
 	case "user":

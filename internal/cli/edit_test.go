@@ -72,7 +72,8 @@ func TestAddThenRemove(t *testing.T) {
 	} {
 		for _, who := range []string{"--rolearn=" + devRole, "--sso=permissionSetName=Dev,accountID=012345670123"} {
 			e := newEditTest(t, data)
-			expect(t, e.edit("add role --groups a,b --username", "{{SessionName}}: #'\"", who), 0, "\n+", "aws-auth is updated")
+			expect(t, e.edit("add role --groups a,b --username", "{{SessionName}}: #'\"", who),
+				0, "\n+", "aws-auth is updated")
 			list := run(t, "", "list", "-ojson", "--backend-mode=EKSConfigMap", "--feature-gates=SSORoleMatch=true")
 			if want := `"username": "{{SessionName}}: #'\""`; !strings.Contains(list.Stdout, want) {
 				t.Errorf("want %s in %v", want, list)
@@ -91,20 +92,23 @@ func TestAddCreatesTheConfigMap(t *testing.T) {
 }
 
 func TestRefusedEditsChangeNothing(t *testing.T) {
-	data := map[string]string{"mapRoles": adminRule, "mapUsers": "- userarn: arn:aws:iam::111122223333:user/A\n username: a"}
+	data := map[string]string{
+		"mapRoles": adminRule,
+		"mapUsers": "- userarn: arn:aws:iam::111122223333:user/A\n username: a",
+	}
 	e := newEditTest(t, data)
 	for line, want := range map[string]string{
-		"add role --username u --rolearn arn:aws:iam::111122223333:role/team/ADMIN":        "aws-auth/mapRoles:2 already has a rule",
-		"add user --username u --userarn " + adminRole:                                     "already has a rule",
-		"add role --username u --rolearn Dev":                                              "would add an error",
-		"add role --username u --sso permissionSetName=Dev,accountID=1":                    "would add an error",
-		"add role --username u --sso name=Dev":                                             `not "name"`,
-		"add role --username u --sso permissionSetName=A,accountID=1 --rolearn " + devRole: "either --rolearn or --sso",
-		"add role --username \xe9 --rolearn " + devRole:                                    "not UTF-8",
-		"add role --rolearn " + devRole:                                                    "give --username",
-		"add user --username u --userarn arn:aws:iam::111122223333:user/B":                 "cannot edit aws-auth/mapUsers",
-		"remove user --userarn arn:aws:iam::111122223333:user/A":                           "cannot edit aws-auth/mapUsers",
-		"remove role --rolearn " + devRole:                                                 "has no rule for",
+		"add role --username u --rolearn arn:aws:iam::111122223333:role/team/ADMIN": "mapRoles:2 already has",
+		"add user --username u --userarn " + adminRole:                              "already has a rule",
+		"add role --username u --rolearn Dev":                                       "would add an error",
+		"add role --username u --sso permissionSetName=Dev,accountID=1":             "would add an error",
+		"add role --username u --sso name=Dev":                                      `not "name"`,
+		"add role --sso permissionSetName=A,accountID=1 --rolearn " + devRole:       "either --rolearn or --sso",
+		"add role --username \xe9 --rolearn " + devRole:                             "not UTF-8",
+		"add role --rolearn " + devRole:                                             "give --username",
+		"add user --username u --userarn arn:aws:iam::111122223333:user/B":          "cannot edit aws-auth/mapUsers",
+		"remove user --userarn arn:aws:iam::111122223333:user/A":                    "cannot edit aws-auth/mapUsers",
+		"remove role --rolearn " + devRole:                                          "has no rule for",
 	} {
 		expect(t, e.edit(line), 1, want)
 	}
@@ -120,12 +124,16 @@ func TestRefusedEditsChangeNothing(t *testing.T) {
 func TestRemoveTakesEveryRuleAndNamesWhatIsLeft(t *testing.T) {
 	const session = `{"userarn": "arn:aws:sts::111122223333:assumed-role/Dev/alice"}`
 	e := newEditTest(t, map[string]string{
-		"mapRoles":    "- {rolearn: \"" + devRole + "\"}\n" + adminRule + "- {rolearn: \"arn:aws:iam::111122223333:role/ci/dev\"}\n",
+		"mapRoles": "- {rolearn: \"" + devRole + "\"}\n" + adminRule +
+			"- {rolearn: \"arn:aws:iam::111122223333:role/ci/dev\"}\n",
 		"mapUsers":    `[` + session + `, {"userarn": "` + devRole + `"}]`,
 		"mapAccounts": `["111122223333"]`,
 	})
-	expect(t, run(t, "yes\n", "remove", "role", "--rolearn", devRole), 0, "still gets in, by the rule for 111122223333", "one session of")
-	e.expectData(map[string]string{"mapRoles": adminRule, "mapUsers": "[" + session + "]", "mapAccounts": `["111122223333"]`})
+	expect(t, run(t, "yes\n", "remove", "role", "--rolearn", devRole),
+		0, "still gets in, by the rule for 111122223333", "one session of")
+	e.expectData(map[string]string{
+		"mapRoles": adminRule, "mapUsers": "[" + session + "]", "mapAccounts": `["111122223333"]`,
+	})
 }
 
 func TestEditsAtOnceLoseNothing(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/rulefile"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml"
@@ -76,19 +75,20 @@ func (l *linter) unfillable(n *yaml.Node, rule *policy.Rule) {
 	if !strings.Contains(text, "{{") || rule.Key == "" || rule.Rank == policy.ByUserID {
 		return
 	}
-	caller, _ := Sample(rule)
-	kind := caller.Parsed.Canonical().Kind
+	isUser := rule.Rank == policy.ByGroup || strings.Contains(rule.Key, ":user/")
+	isRole := rule.Rank == policy.ByPermissionSet ||
+		strings.Contains(rule.Key, ":role/") || strings.Contains(rule.Key, ":assumed-role/")
 	const never = "%s in %q can never be filled, as %s; remove it"
-	if kind != arn.Role && strings.Contains(text, policy.PrivateDNSName) {
+	if !isRole && strings.Contains(text, policy.PrivateDNSName) {
 		l.Report(n, document.Warning, never, policy.PrivateDNSName, text,
 			"an IAM user is no instance, so every login is refused")
 	}
 	for _, placeholder := range []string{policy.SessionName, policy.SessionNameRaw} {
-		if kind != arn.Role && strings.Contains(text, placeholder) {
+		if !isRole && strings.Contains(text, placeholder) {
 			l.Report(n, document.Advice, never, placeholder, text, "only a role has sessions, so it comes out empty")
 		}
 	}
-	if kind != arn.User && strings.Contains(text, policy.UserName) {
+	if !isUser && strings.Contains(text, policy.UserName) {
 		l.Report(n, document.Advice, never, policy.UserName, text, "only an IAM user has one, so it comes out empty")
 	}
 }

@@ -13,8 +13,8 @@ func ParseExpires(text string) (time.Time, error) {
 	if err == nil {
 		end = end.AddDate(0, 0, 1)
 	} else {
-		// RFC 3339 allows t and z in lower case.
-		end, err = time.Parse(time.RFC3339, strings.NewReplacer("t", "T", "z", "Z").Replace(text))
+		// RFC 3339 allows t and z in lower case, and a space for the T, as date --rfc-3339 prints.
+		end, err = time.Parse(time.RFC3339, strings.NewReplacer("t", "T", " ", "T", "z", "Z").Replace(text))
 	}
 	if err != nil {
 		return time.Time{}, fmt.Errorf("expires %.60q is neither a date nor a time with its zone; "+

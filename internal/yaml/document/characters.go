@@ -12,6 +12,9 @@ import (
 func (d *Document) OddCharacters(n *yaml.Node) {
 	var reported []rune
 	for _, c := range n.Text() {
+		if c <= unicode.MaxASCII {
+			continue
+		}
 		name := oddCharacter(c)
 		if name == "" || slices.Contains(reported, c) {
 			continue
@@ -21,11 +24,8 @@ func (d *Document) OddCharacters(n *yaml.Node) {
 	}
 }
 
-// oddCharacter gives the name of such a character, and "" for any other.
+// oddCharacter gives the name of such a character, and "" for any other beyond ASCII.
 func oddCharacter(c rune) string {
-	if c <= unicode.MaxASCII {
-		return ""
-	}
 	switch c {
 	case '\u2018':
 		return "a typographic quote, the left single quotation mark"

@@ -1,0 +1,35 @@
+package inspect_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/inspect"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/rulefile"
+)
+
+// BenchmarkLint sets the lints beside the reading of 5,000 rules. A server does both at each load.
+func BenchmarkLint(b *testing.B) {
+	var text strings.Builder
+	for i := range 5000 {
+		fmt.Fprintf(&text, "- rolearn: arn:aws:iam::111122223333:role/Team%d\n  username: team%[1]d:{{SessionName}}\n"+
+			"  groups: [developers, team-%[1]d-editors]\n", i)
+	}
+	read := func() *rulefile.Contents {
+		return rulefile.ReadAWSAuth(map[string]string{"mapRoles": text.String()}, rulefile.Options{})
+	}
+	b.Run("read", func(b *testing.B) {
+		for b.Loop() {
+			read()
+		}
+	})
+	b.Run("lint", func(b *testing.B) {
+		c := read()
+		for b.Loop() {
+			if problems := inspect.Lint(c, inspect.LintOptions{Partition: "aws"}); len(problems) > 0 {
+				b.Fatal(problems[0])
+			}
+		}
+	})
+}
