@@ -64,7 +64,7 @@ func (c *cluster) testDaemonSet(t *testing.T) {
 
 func (c *cluster) testRollout(t *testing.T) {
 	// This user's rule is in aws-auth, which a new pod has to load first.
-	c.user(t, "Developer", "dev").noneFails(t, func() {
+	c.user(t, "Developer", "dev").noneRefused(t, func() {
 		c.rollOut(t, projectRoot, nextImage)
 		c.rollOut(t, projectRoot, shippedImage)
 	})
@@ -75,7 +75,7 @@ func (c *cluster) testStuckRollout(t *testing.T) {
 	// This account may not read aws-auth.
 	broken := replace(t, manifest(t, projectRoot, shippedImage),
 		"serviceAccountName: aws-iam-authenticator", "serviceAccountName: default")
-	c.user(t, "Developer", "dev").noneFails(t, func() {
+	c.user(t, "Developer", "dev").noneRefused(t, func() {
 		c.apply(t, broken)
 		c.await(t, "kubectl -n kube-system get events | grep 'Readiness probe failed.*not loaded yet: EKSConfigMap'")
 		time.Sleep(6 * time.Second) // a pod that was taken for ready would have displaced the old one by then
@@ -140,7 +140,7 @@ func (c *cluster) testChart(t *testing.T) {
 	}
 	first := install(values)
 
-	c.user(t, "Developer", "dev").noneFails(t, func() {
+	c.user(t, "Developer", "dev").noneRefused(t, func() {
 		values = replace(t, values, adminRole, "Operator")
 		if install(values) != first {
 			t.Error("a change of mappings has replaced the pod")

@@ -26,7 +26,10 @@ const (
 	loginInterval = 20 * time.Millisecond
 )
 
-var sessions atomic.Int64
+var (
+	sessions   atomic.Int64
+	errRefused = errors.New("the login was refused")
+)
 
 func trusting(t *testing.T, certFile string) *tls.Config {
 	roots := x509.NewCertPool()
@@ -65,6 +68,9 @@ func (u user) login() error {
 		return err
 	}
 	defer response.Body.Close()
+	if response.StatusCode == http.StatusUnauthorized { // whatever went wrong with the webhook
+		return errRefused
+	}
 	if response.StatusCode != http.StatusCreated {
 		return errors.New(response.Status)
 	}
@@ -73,16 +79,15 @@ func (u user) login() error {
 	}
 	err = json.NewDecoder(response.Body).Decode(&review)
 	if name := review.Status.UserInfo.Username; err == nil && name != u.prefix+":"+session {
-		return fmt.Errorf("logged in as %q", name)
+		return fmt.Errorf("%w: it has the name %q", errRefused, name)
 	}
 	return err
 }
 
 // A tally is what a stream of logins has met.
 type tally struct {
-	logins, failed int
-	firstError     error
-	// gap is the longest time from the start of a failed login to that of the next good one.
+	logins, refused int
+	// gap is the longest time from the start of a refused login to that of the next good one.
 	gap time.Duration
 }
 
@@ -99,7 +104,7 @@ func (u user) during(t *testing.T, action func()) tally {
 	ended := make(chan struct{})
 	wg.Go(func() {
 		defer close(ended)
-		result = u.stream(ctx, &actionEnded)
+		result = u.stream(ctx, t, &actionEnded)
 	})
 
 	action()
@@ -109,12 +114,12 @@ func (u user) during(t *testing.T, action func()) tally {
 	case <-time.After(patience):
 		t.Fatalf("logins do not work again: %v", u.login())
 	}
-	t.Logf("%d of %d logins failed; the longest gap was %v", result.failed, result.logins, result.gap)
+	t.Logf("%d of %d logins were refused; the longest gap was %v", result.refused, result.logins, result.gap)
 	return result
 }
 
 // stream logs in until a login that started after the action works, or ctx ends.
-func (u user) stream(ctx context.Context, actionEnded *atomic.Bool) (result tally) {
+func (u user) stream(ctx context.Context, t *testing.T, actionEnded *atomic.Bool) (result tally) {
 	ticker := time.NewTicker(loginInterval)
 	defer ticker.Stop()
 	var failingSince time.Time
@@ -122,15 +127,16 @@ func (u user) stream(ctx context.Context, actionEnded *atomic.Bool) (result tall
 		<-ticker.C
 		last, started := actionEnded.Load(), time.Now()
 		err := u.login()
+		if err != nil && !errors.Is(err, errRefused) {
+			t.Log("kube-apiserver has trouble of its own:", err)
+			continue
+		}
 		result.logins++
 		if err != nil {
-			if result.failed == 0 {
-				result.firstError = err
-			}
+			result.refused++
 			if failingSince.IsZero() {
 				failingSince = started
 			}
-			result.failed++
 			continue
 		}
 		if !failingSince.IsZero() {
@@ -144,11 +150,11 @@ func (u user) stream(ctx context.Context, actionEnded *atomic.Bool) (result tall
 	return result
 }
 
-// noneFails is during for an action that must refuse no login.
-func (u user) noneFails(t *testing.T, action func()) {
+// noneRefused is during for an action that must refuse no login.
+func (u user) noneRefused(t *testing.T, action func()) {
 	t.Helper()
 	result := u.during(t, action)
-	if result.failed > 0 {
-		t.Fatalf("the first login to fail got: %v", result.firstError)
+	if result.refused > 0 {
+		t.Fatal("no login may be refused")
 	}
 }

@@ -18,13 +18,13 @@ func (c *cluster) testRotation(t *testing.T) {
 		c.awaitRollout(t, shippedImage)
 	}
 
-	developer.noneFails(t, func() {
+	developer.noneRefused(t, func() {
 		c.sh(t, snippet(t, "deploy.md", "--rotate=prepare"))
 		replacePod()
 	})
 	c.restartAPIServer(t)
 
-	developer.noneFails(t, func() {
+	developer.noneRefused(t, func() {
 		c.sh(t, snippet(t, "deploy.md", "--rotate=finish"))
 		if read(t, certFile) == oldCert {
 			t.Fatal("the certificate has not changed")
