@@ -60,8 +60,15 @@ kubernetesVersion: %s
 imageRepository: localhost/kubernetes
 etcd: {external: {endpoints: ["http://127.0.0.1:2379"]}}
 # With no lease to lose, these two outlive a restart of kube-apiserver.
-controllerManager: {extraArgs: [{name: leader-elect, value: "false"}]}
-scheduler: {extraArgs: [{name: leader-elect, value: "false"}]}
+scheduler:
+  extraArgs:
+    - {name: leader-elect, value: "false"}
+controllerManager:
+  extraArgs:
+    - {name: leader-elect, value: "false"}
+    # While the only kube-apiserver restarts, the node must not be taken for lost. Its
+    # pods would count as not ready, and a rollout deletes such a pod without waiting.
+    - {name: node-monitor-grace-period, value: 1h}
 %s  certSANs: [` + apiName + `]
 `
 
