@@ -26,7 +26,8 @@ if ! go run "$apidiff" -m -incompatible "$work/old" "$work/new" >"$work/changes"
 	cat "$work/log" >&2
 	exit 1
 fi
-if grep -vxF -f "$(dirname "$0")/allowed-api-changes.txt" "$work/changes" >&2; then
+if [ -s "$work/changes" ]; then
+	cat "$work/changes" >&2
 	echo "the changes above break programs that were written against $release" >&2
 	exit 1
 fi
