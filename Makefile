@@ -16,7 +16,7 @@ $(if $(filter-out 0 1,$(FIPS)),$(error FIPS is "$(FIPS)"; write FIPS=1 or FIPS=0
 FIPS140 := $(if $(filter 1,$(FIPS)),$(FIPS_MODULE))
 BUILD := CGO_ENABLED=0 $(FIPS140:%=GOFIPS140=%) go build -trimpath -buildvcs=false -ldflags '-s -w -buildid= $(STAMP)'
 
-.PHONY: build install image release demo test promises race e2e cross-test compat bench fuzz lint clean
+.PHONY: build install image release demo test promises race e2e-programs e2e cluster-test cross-test compat bench fuzz lint clean
 
 build:
 	$(BUILD) -o $(BINARY) .
@@ -64,12 +64,19 @@ race:
 	go test -count=1 -race ./...
 
 # The programs are taken from PATH if all are there, and else from conda-forge.
-E2E_PROGRAMS := etcd kube-apiserver kubectl kubeadm helm aws moto_server
-e2e:
+E2E_PROGRAMS := etcd kube-apiserver kubectl kubeadm kubelet helm aws moto_server
+e2e-programs:
 	@export PATH="$(TOOLS)/bin:$$PATH"; for p in $(E2E_PROGRAMS); do command -v $$p >/dev/null || { \
 		echo "$$p is missing: installing the test programs into .tools with micromamba"; \
 		micromamba create -y -q -p '$(TOOLS)' -c conda-forge kubernetes-server=1.34 kubernetes-client=1.34 kubernetes-helm=4 etcd awscli=2 moto; exit; }; done
+
+e2e: e2e-programs
 	PATH="$(TOOLS)/bin:$$PATH" go test -tags e2e -count=1 -timeout 40m $(E2EFLAGS) ./internal/test/e2e
+
+# With PEER, the original's binary, it also tries the roll-back to that. -v shows the gaps, or why it skips.
+cluster-test: e2e-programs
+	PATH="$(TOOLS)/bin:$$PATH" RELEASE=$(RELEASE) PEER='$(abspath $(PEER))' \
+		go test -tags e2e -count=1 -timeout 40m -v ./internal/test/cluster
 
 # Runs the last commit's release, which replaces dist. It needs qemu-user and Wine, and is too slow for CI.
 cross-test: PLATFORMS = linux/arm64 linux/ppc64le linux/s390x windows/amd64
