@@ -22,7 +22,8 @@ var diffCommand = command{
 	troubleCode: 2,
 	setup: func(a *app, f *flags) action {
 		var oldPaths, newPaths []string
-		f.List(&oldPaths, "from", "", "the manifest, config or dynamic `FILE` before the change; by default, the live source")
+		f.List(&oldPaths, "from", "",
+			"the manifest, config or dynamic `FILE` before the change; by default, the live source")
 		f.List(&newPaths, "file", "f", "the manifest, config or dynamic `FILE` after the change; - is stdin")
 		a.backendFlags(f)
 		a.takesManifests = true
@@ -81,7 +82,8 @@ func (a *app) diff(ctx context.Context, f *flags, oldPaths, newPaths []string) (
 // checkComparable refuses two sides whose rows would mislead.
 func checkComparable(before, after *source.Snapshot) error {
 	if before.Partition != "" && after.Partition != "" && before.Partition != after.Partition {
-		return fmt.Errorf("the partition changes from %s to %s, so everyone loses access", before.Partition, after.Partition)
+		return fmt.Errorf("the partition changes from %s to %s, so everyone loses access",
+			before.Partition, after.Partition)
 	}
 	for _, pair := range [][2]*source.Snapshot{{before, after}, {after, before}} {
 		side, other := pair[0], pair[1]

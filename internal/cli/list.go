@@ -59,7 +59,12 @@ type notInForceJSON struct {
 }
 
 func newListJSON(backends []string, l inspect.Listing) listJSON {
-	j := listJSON{Backends: orEmpty(backends), Denies: []denyJSON{}, Rules: []ruleJSON{}, NotInForce: []notInForceJSON{}}
+	j := listJSON{
+		Backends:   orEmpty(backends),
+		Denies:     []denyJSON{},
+		Rules:      []ruleJSON{},
+		NotInForce: []notInForceJSON{},
+	}
 	for _, deny := range l.Denies {
 		j.Denies = append(j.Denies, newDenyJSON(deny))
 	}
@@ -78,7 +83,8 @@ func notInForce(l inspect.Listing) []inspect.Skipped {
 	for _, deny := range l.ExpiredDenies {
 		all = append(all, inspect.Skipped{
 			Rule: &policy.Rule{
-				Backend: deny.Backend, Origin: deny.Origin, Kind: "deny", Match: inspect.Denied(deny), Expires: deny.Expires,
+				Backend: deny.Backend, Origin: deny.Origin, Kind: "deny",
+				Match: inspect.Denied(deny), Expires: deny.Expires,
 			},
 			Reason: "it expired at " + policy.FormatTime(deny.Expires),
 		})

@@ -90,7 +90,8 @@ func TestWhoCan(t *testing.T) {
 		{name: "denied", rules: `mapRoles: [{` + reader + `A"}]` + "\ndeny: [{arn: \"IAM:role/*\"}]"},
 		{name: "denied for a while", want: "A, 2100-01-02T00:00:00Z", denies: 1,
 			rules: `mapRoles: [{` + reader + `A"}]` + "\ndeny: [{arn: \"IAM:role/A\", expires: 2100-01-01}]"},
-		{name: "an authorizer fails", rules: `mapRoles: [{rolearn: "IAM:role/A", username: broken}]`, unsettled: 1, code: 1},
+		{name: "an authorizer fails", unsettled: 1, code: 1,
+			rules: `mapRoles: [{rolearn: "IAM:role/A", username: broken}]`},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {

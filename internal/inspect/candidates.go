@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"iter"
+	"math"
 	"slices"
 	"sort"
 	"strings"
@@ -24,6 +25,7 @@ type candidate struct {
 
 	moved       bool // its callers are decided from another place than before
 	movedUnseen bool // and get the same answer, so that no row stands for them
+	reordered   bool // it is the one to try with those that it has changed places with
 	summarized  bool // one row stands for all its overlaps
 }
 
@@ -108,7 +110,44 @@ func newCandidates(before, after policy.Chain) *candidates {
 	for _, ends := range x.ends {
 		slices.SortFunc(ends, time.Time.Compare)
 	}
+	x.markReordered()
 	return x
+}
+
+// markReordered marks at least one of each two candidates that have changed their order, and few others.
+func (x *candidates) markReordered() {
+	ordered := slices.DeleteFunc(slices.Clone(x.all), func(c *candidate) bool {
+		return !c.orderCounts() || c.lines[oldSide].first == 0 || c.lines[newSide].first == 0
+	})
+	slices.SortStableFunc(ordered, func(a, b *candidate) int { return a.lines[oldSide].first - b.lines[oldSide].first })
+
+	// Of each such pair, one has moved up past the other, and the other down.
+	var movedUp, movedDown []*candidate
+	latest := [2]int{}
+	for _, c := range ordered {
+		if c.lines[oldSide].first <= latest[oldSide] || c.lines[newSide].first <= latest[newSide] {
+			movedUp = append(movedUp, c)
+		}
+		for side, lines := range c.lines {
+			latest[side] = max(latest[side], lines.last)
+		}
+	}
+	earliest := [2]int{math.MaxInt, math.MaxInt}
+	for _, c := range slices.Backward(ordered) {
+		if c.lines[oldSide].last >= earliest[oldSide] || c.lines[newSide].last >= earliest[newSide] {
+			movedDown = append(movedDown, c)
+		}
+		for side, lines := range c.lines {
+			earliest[side] = min(earliest[side], lines.first)
+		}
+	}
+	fewer := movedUp
+	if len(movedDown) < len(movedUp) {
+		fewer = movedDown
+	}
+	for _, c := range fewer {
+		c.reordered = true
+	}
 }
 
 func (x *candidates) add(set callerSet) *candidate {

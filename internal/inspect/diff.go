@@ -42,7 +42,11 @@ func Diff(before, after policy.Chain, now time.Time) []Change {
 		return isReported && !c.IsExample && earliest.Before(c.From)
 	})
 	slices.SortStableFunc(d.changes, func(a, b Change) int {
-		return cmp.Or(trueFirst(a.GainsMasters(), b.GainsMasters()), cmp.Compare(a.Match, b.Match), a.From.Compare(b.From))
+		return cmp.Or(
+			trueFirst(a.GainsMasters(), b.GainsMasters()),
+			cmp.Compare(a.Match, b.Match),
+			a.From.Compare(b.From),
+		)
 	})
 	return d.changes
 }
@@ -167,7 +171,8 @@ func (d *differ) place(side int, a Access) place {
 
 // tryInPairs reports the changes for the callers that a candidate shares with another.
 func (d *differ) tryInPairs(c *candidate) {
-	if !c.movedUnseen && !c.orderCounts() {
+	isMovedPattern := c.moved && len(c.patterns) > 0
+	if !c.movedUnseen && !c.reordered && !isMovedPattern {
 		return
 	}
 	limit := maxOverlapRows

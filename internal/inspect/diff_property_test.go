@@ -190,7 +190,8 @@ func allCallers(t *testing.T) []anyCaller {
 	add := func(arn, session string, groups ...string) {
 		for _, id := range []string{"ID1", "ID2", "ID3"} {
 			for _, key := range []string{"ASIAIOSFODNN7EXAMPLE", "ASIAIOSFODNN7ANOTHER"} {
-				c, err := policy.ParseCaller(policy.Identity{ARN: arn, UserID: id, SessionName: session, AccessKeyID: key})
+				identity := policy.Identity{ARN: arn, UserID: id, SessionName: session, AccessKeyID: key}
+				c, err := policy.ParseCaller(identity)
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -199,7 +200,8 @@ func allCallers(t *testing.T) []anyCaller {
 		}
 	}
 	const roles = "a z ab az azz azb zb zab zaz z_0a1b a_0a1b AWSReservedSSO_z AWSReservedSSO_zb " +
-		"AWSReservedSSO_z_0a1b AWSReservedSSO_dev_0a1b AWSReservedSSO_dev_00a1b AWSReservedSSO_dev_7 AWSReservedSSO_dev_7b"
+		"AWSReservedSSO_z_0a1b AWSReservedSSO_dev_0a1b AWSReservedSSO_dev_00a1b " +
+		"AWSReservedSSO_dev_7 AWSReservedSSO_dev_7b"
 	for _, session := range []string{"ann", "bob"} {
 		for role := range strings.FieldsSeq(roles) {
 			add("arn:aws:sts::111122223333:assumed-role/"+role+"/"+session, session)
