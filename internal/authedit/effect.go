@@ -15,9 +15,14 @@ import (
 
 // stillApplies warns of what else in a source admits, or denies, the callers of an entry that is removed.
 func (ed Editor) stillApplies(after Source, removed subjects) []string {
-	backend := ed.Server.Backend(after.Backend(), rulefile.Reload(rulefile.State{}, ed.contents(after)))
+	contents := ed.contents(after)
+	backend := ed.Server.Backend(after.Backend(), rulefile.Reload(rulefile.State{}, contents))
 	chain := chainOf(backend)
 	var warnings []string
+	if contents.Partial() {
+		warnings = append(warnings, "a part of "+after.Name()+" cannot be read, so a running server may keep "+
+			"what is removed here until that is mended; validate says how")
+	}
 	for _, s := range removed {
 		if s.deny != nil {
 			caller := callerFitting(s.deny.Target, deniedPrincipal(s.deny.Target, anyone), "")

@@ -76,6 +76,7 @@ func TestEachEntryComesAndGoesInEachFile(t *testing.T) {
 			indent(adminRule, "     ") + "\n# y\n",
 		"stripped block": head + "data:\n  mapRoles: |-\n" + indent(adminRule, "    ") + "  other: kept\n",
 		"quoted":         head + "data:\n  mapRoles: " + quoted + "\n",
+		"folded quotes":  head + "data:\n  mapRoles: " + strings.Replace(quoted, " # on", "\n    # on", 1) + "\n",
 		"JSON manifest": `{"kind": "ConfigMap", "metadata": {"name": "aws-auth"}, "data": {"mapRoles": ` +
 			quoted + "}}\n",
 		"list of objects": "kind: List\nitems:\n-" +
@@ -165,6 +166,13 @@ func TestRefusedDeniesAndEnds(t *testing.T) {
 		expect(t, e.edit(line), 1, want)
 	}
 	e.expectData(data)
+}
+
+func TestRemoveDenySaysWhatStays(t *testing.T) {
+	e := newEditTest(t, map[string]string{"deny": "- {sessionName: ann, arn: '" + devRole + "'}\n" +
+		"- sessionName: ann\n- sesionName: bob\n"})
+	expect(t, e.edit("remove deny --session-name ann --arn "+devRole), 0,
+		"the deny for session ann still applies", "a running server may keep")
 }
 
 func TestRemoveExpired(t *testing.T) {

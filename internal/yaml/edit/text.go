@@ -9,8 +9,8 @@ import (
 )
 
 // SetText changes a value that is a text of its own, as those of a ConfigMap
-// are. A | block keeps the lines that do not change. Any other value is written
-// again in quotes, on one line.
+// are. A | block and a value in double quotes keep the lines that do not change.
+// Any other value is written again in quotes, on one line.
 func (f *File) SetText(path Path, value string) {
 	if !f.mayChange(path, yaml.Scalar) {
 		return
@@ -21,12 +21,50 @@ func (f *File) SetText(path Path, value string) {
 	case old.Style == yaml.Literal:
 		f.setBlock(path, value)
 		return
+	case old.Style == yaml.DoubleQuoted:
+		written = requote(f.text[old.Start:old.End], old.Value, value)
 	case old.Style == yaml.SingleQuoted && !strings.ContainsAny(value, "\r\n"):
 		written = "'" + strings.ReplaceAll(value, "'", "''") + "'"
 	case old.Style == yaml.Folded:
 		written += f.text[len(withoutLineBreak(f.text[:old.End])):old.End]
 	}
 	f.accept(replaced(f.root(), path, scalar(value)), f.text[:old.Start]+written+f.text[old.End:])
+}
+
+// requote writes value in double quotes. The lines at its start and end that it
+// shares with old are taken from oldWritten, which kubectl folds at 80 columns.
+func requote(oldWritten, old, value string) string {
+	oldLines, kept := strings.Split(old, "\n"), splitAtEscapedBreaks(oldWritten)
+	lines, written := strings.Split(value, "\n"), splitAtEscapedBreaks(quoteText(value))
+	if len(kept) != len(oldLines) { // its line breaks are spelt in another way
+		return quoteText(value)
+	}
+	shared := min(len(lines), len(oldLines))
+	head := 0
+	for ; head < shared && lines[head] == oldLines[head]; head++ {
+		written[head] = kept[head]
+	}
+	for i := 1; head+i <= shared && lines[len(lines)-i] == oldLines[len(oldLines)-i]; i++ {
+		written[len(lines)-i] = kept[len(oldLines)-i]
+	}
+	return `"` + strings.Join(written, `\n`) + `"`
+}
+
+// splitAtEscapedBreaks cuts what stands between double quotes at each \n.
+func splitAtEscapedBreaks(quoted string) []string {
+	var parts []string
+	start, end := 1, len(quoted)-1
+	for i := start; i < end; i++ {
+		if quoted[i] != '\\' {
+			continue
+		}
+		i++
+		if quoted[i] == 'n' {
+			parts = append(parts, quoted[start:i-1])
+			start = i + 1
+		}
+	}
+	return append(parts, quoted[start:end])
 }
 
 // setBlock is SetText for a | block.
