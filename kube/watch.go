@@ -102,8 +102,13 @@ type collection struct {
 }
 
 func (s *collection) snapshot() []Object {
-	byName := func(a, b Object) int { return strings.Compare(a.Name, b.Name) }
-	return slices.SortedFunc(maps.Values(s.objects), byName)
+	// Sorting the names takes a fraction of the time and memory of sorting whole objects.
+	var objects []Object
+	objects = slices.Grow(objects, len(s.objects))
+	for _, name := range slices.Sorted(maps.Keys(s.objects)) {
+		objects = append(objects, s.objects[name])
+	}
+	return objects
 }
 
 func (c *Client) list(ctx context.Context, r Resource) (*collection, error) {

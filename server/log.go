@@ -26,7 +26,7 @@ func (s *Server) logIdentity(v *review) {
 
 // logOutcome says what was granted or, if err is not nil, why nothing was.
 func (s *Server) logOutcome(v *review, o outcome, err error) {
-	var attrs []slog.Attr
+	attrs := make([]slog.Attr, 0, 12) // room for those of a grant
 	if v.identity.ARN != "" && !v.scrubbed {
 		attrs = append(attrs, slog.String("arn", v.identity.CanonicalARN))
 	}

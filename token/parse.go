@@ -182,13 +182,13 @@ func checkSignedHeaders(list string) error {
 // query writes the checked values anew, so that STS cannot read them otherwise
 // than we did.
 func (p *presigned) query() string {
-	var pairs []string
+	parts := make([]string, 0, 4*len(paramNames))
 	for i, name := range paramNames {
 		if p.has[i] {
-			pairs = append(pairs, name+"="+url.QueryEscape(p.values[i]))
+			parts = append(parts, "&", name, "=", url.QueryEscape(p.values[i]))
 		}
 	}
-	return strings.Join(pairs, "&")
+	return strings.TrimPrefix(strings.Join(parts, ""), "&")
 }
 
 const (

@@ -65,6 +65,9 @@ func (a *app) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// The server has its rules, and these would keep two more copies of their text.
+	a.config.Text = nil
+	a.configFile = nil
 	a.loadRoots()
 	// Otherwise the heap would grow to twice what parsing the rules needed.
 	debug.FreeOSMemory()

@@ -109,7 +109,12 @@ func (b *backend) review(c *rulefile.Contents) review {
 }
 
 // load puts a new state of the source in force.
-func (b *backend) load(c *rulefile.Contents) { b.loadReviewed(c, b.review(c)) }
+func (b *backend) load(c *rulefile.Contents) {
+	r := b.review(c)
+	// The entries hold all of the YAML, which takes more memory than the table that is built next.
+	c.Entries = nil
+	b.loadReviewed(c, r)
+}
 
 func (b *backend) loadReviewed(c *rulefile.Contents, r review) {
 	now := time.Now()

@@ -36,6 +36,16 @@ func Decode(data []byte) ([]byte, error) {
 	return decoded, nil
 }
 
+// DecodeString is Decode for a string. It copies only text that has a mark.
+func DecodeString(s string) (string, error) {
+	start := s[:min(len(s), len(markUTF8))] // no mark is longer
+	if markOf([]byte(start)) == "" {
+		return s, nil
+	}
+	decoded, err := Decode([]byte(s))
+	return string(decoded), err
+}
+
 // EncodeLike returns text in the encoding of original, and with its mark, so
 // that an edit of a file changes only the bytes that it means to.
 func EncodeLike(original, text []byte) []byte {

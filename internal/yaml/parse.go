@@ -22,7 +22,7 @@ const (
 // error, always an *Error, Parse returns the documents before the faulty one.
 // If the size or the encoding is at fault, it returns none.
 func Parse(data []byte) ([]*Node, error) {
-	return parse(data, 1)
+	return parse(string(data), 1)
 }
 
 // ParseText parses the text of a scalar, as Parse does, and counts lines in the
@@ -37,9 +37,9 @@ func (n *Node) ParseText() ([]*Node, error) {
 		return nil, &Error{Line: int(n.Line), Msg: "expected text, not a list or a mapping"}
 	}
 	if n.Style == Literal && n.TextLine == 0 {
-		return parse([]byte(n.Value), n.Line+1)
+		return parse(n.Value, n.Line+1)
 	}
-	docs, err := parse([]byte(n.Value), 1)
+	docs, err := parse(n.Value, 1)
 	moveToLine(docs, n.Line)
 	if err != nil {
 		err = &Error{Line: int(n.Line), Msg: "in the text that starts here: " + err.Error()}
@@ -87,11 +87,11 @@ type cursor struct {
 	lineText  int // the offset of the line's first byte that is not a space or tab
 }
 
-func parse(data []byte, firstLine int32) (docs []*Node, err error) {
+func parse(data string, firstLine int32) (docs []*Node, err error) {
 	if len(data) > maxBytes {
 		return nil, &Error{Msg: "the text is larger than the limit of 16 MiB"}
 	}
-	src, err := text.Decode(data)
+	src, err := text.DecodeString(data)
 	if err != nil {
 		return nil, &Error{Msg: err.Error()}
 	}
@@ -104,7 +104,7 @@ func parse(data []byte, firstLine int32) (docs []*Node, err error) {
 			panic(r)
 		}
 	}()
-	p := &parser{src: string(src)}
+	p := &parser{src: src}
 	p.line = firstLine
 	p.checkText()
 	p.startLine()
