@@ -38,7 +38,8 @@ func (r *reader) reservedItem(item *yaml.Node, s *Server) {
 	}
 	for _, key := range ignored {
 		name := ascii.Lower(key.Key.Value)
-		if strings.HasPrefix(name, "group") || document.Edits(name, groupPrefixesKey) <= 2 {
+		if strings.Contains(name, "group") && strings.Contains(name, "prefix") ||
+			document.Edits(name, groupPrefixesKey) <= 2 {
 			r.Report(key.At, document.Error, "%q reserves nothing; write %s, once", key.Key.Value, groupPrefixesKey)
 		} else {
 			r.Report(key.At, severity, "%s", key.Message)
@@ -56,8 +57,10 @@ func (r *reader) reservedItem(item *yaml.Node, s *Server) {
 
 	if groups != nil {
 		r.Report(groups, document.Migration, "these groups are reserved; the original ignores %s", groupPrefixesKey)
-		prefixes := r.prefixes(groups, groupPrefixesKey)
-		s.ReservedGroupPrefixes[backend] = append(s.ReservedGroupPrefixes[backend], prefixes...)
+		// A space after a comma would leave the prefix unguarded. That of a username stays, as in the original.
+		for _, prefix := range r.prefixes(groups, groupPrefixesKey) {
+			s.ReservedGroupPrefixes[backend] = append(s.ReservedGroupPrefixes[backend], strings.TrimSpace(prefix))
+		}
 	}
 	if groups != nil && usernames == nil {
 		return

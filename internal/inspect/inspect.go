@@ -8,10 +8,10 @@ import (
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/rulefile"
 )
 
-// maxRoleName is AWS's limit.
-const maxRoleName = 64
+const maxRoleName = rulefile.MaxName
 
 // Sample gives a caller that the rule matches, and that another rule matches
 // only if that one is at least as wide. The facts leave placeholders unfilled.
@@ -35,7 +35,9 @@ func Sample(rule *policy.Rule) (*policy.Caller, policy.Facts) {
 		principal, _ = arn.Parse(rule.Key)
 		// Only a * fits a text that is longer than any name.
 		principal.Name = strings.ReplaceAll(principal.Name, "?", nobody)
-		principal.Name = strings.ReplaceAll(principal.Name, "*", strings.Repeat(nobody, maxRoleName+1))
+		// The brackets keep the place of a * at either end.
+		fixed := strings.FieldsFunc("<"+principal.Name+">", func(c rune) bool { return c == '*' })
+		principal.Name = strings.Trim(strings.Join(fixed, strings.Repeat(nobody, maxRoleName+1)), "<>")
 	default:
 		principal, _ = arn.Parse(rule.Key)
 	}

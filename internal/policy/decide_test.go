@@ -246,7 +246,7 @@ func TestIAMGroups(t *testing.T) {
 	expect(t, decide(t, chain, ann, Facts{}), "wide")
 	expect(t, decide(t, chain, namesake, Facts{}), "refused: not mapped")
 	expired := Chain{Backends: []Backend{backend(admit(group("Old"), "old", until(now)))}}
-	expect(t, decide(t, expired, bob, Facts{}), "refused: not mapped")
+	expect(t, decide(t, expired, bob, Facts{}), "refused: expired at")
 	// IAM answers for the account that asks, where a user may have the caller's name.
 	facts := Facts{Membership: &Membership{GroupARNs: []string{iam + "group/Dev"}}}
 	expect(t, decide(t, chain, namesake, facts), "refused: not mapped")

@@ -67,13 +67,15 @@ type denyList struct {
 
 func newDenyList(denies []*Deny) denyList {
 	l := denyList{all: denies, byTarget: make(map[Target]*Deny, len(denies))}
+	isAdded := map[string]bool{}
 	for _, deny := range denies {
 		other := l.byTarget[deny.Target]
 		if other == nil || CompareEnds(other.Expires, deny.Expires) < 0 {
 			l.byTarget[deny.Target] = deny
 		}
-		if strings.ContainsAny(deny.Target.Principal, "*?") {
-			l.patterns.add(deny.Target.Principal)
+		if principal := deny.Target.Principal; strings.ContainsAny(principal, "*?") && !isAdded[principal] {
+			l.patterns.add(principal)
+			isAdded[principal] = true
 		}
 	}
 	return l

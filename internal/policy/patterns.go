@@ -10,7 +10,7 @@ import "slices"
 // nodes that the text so far can reach. The zero value is an empty set.
 type patternSet struct {
 	edges map[edge]node
-	ends  map[node]string // the pattern that ends at a node
+	ends  map[node][]string // the patterns that end at a node
 }
 
 // A node is a number. The root is 0.
@@ -27,19 +27,23 @@ type place struct {
 	isInStar bool // the last edge was a *, which can take more characters
 }
 
+// add takes a pattern that the set does not have yet.
 func (p *patternSet) add(pattern string) {
 	if p.edges == nil {
-		p.edges, p.ends = map[edge]node{}, map[node]string{}
+		p.edges, p.ends = map[edge]node{}, map[node][]string{}
 	}
 	var at node
-	for _, char := range []byte(pattern) {
+	for i, char := range []byte(pattern) {
+		if char == '*' && i > 0 && pattern[i-1] == '*' {
+			continue // a second * adds nothing but work
+		}
 		step := edge{from: at, char: char}
 		if _, exists := p.edges[step]; !exists {
 			p.edges[step] = node(len(p.edges) + 1)
 		}
 		at = p.edges[step]
 	}
-	p.ends[at] = pattern
+	p.ends[at] = append(p.ends[at], pattern)
 }
 
 // fitting gives the patterns that fit the whole of text.
@@ -66,9 +70,7 @@ func (p *patternSet) fitting(text string) []string {
 	}
 	var patterns []string
 	for _, at := range places {
-		if pattern, ends := p.ends[at.node]; ends {
-			patterns = append(patterns, pattern)
-		}
+		patterns = append(patterns, p.ends[at.node]...)
 	}
 	return patterns
 }

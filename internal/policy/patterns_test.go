@@ -21,13 +21,15 @@ func TestPatternSetAgreesWithTryingEach(t *testing.T) {
 		var set patternSet
 		var patterns []string
 		for range 30 {
-			patterns = append(patterns, word("ab*?"))
-			set.add(patterns[len(patterns)-1])
+			if pattern := word("ab*?"); !slices.Contains(patterns, pattern) {
+				patterns = append(patterns, pattern)
+				set.add(pattern)
+			}
 		}
 		slices.Sort(patterns)
 		for range 30 {
 			text := word("ab")
-			want := slices.DeleteFunc(slices.Compact(slices.Clone(patterns)), func(pattern string) bool {
+			want := slices.DeleteFunc(slices.Clone(patterns), func(pattern string) bool {
 				matches, _ := path.Match(pattern, text)
 				return !matches
 			})

@@ -110,8 +110,16 @@ func (s *search) firstPattern(t *Table) *Rule {
 
 // groupsMatter reports whether the caller is an IAM user of an account that has a group rule.
 func (s *search) groupsMatter(t *Table) bool {
-	inForce := func(rule *Rule) bool { return !Expired(rule.Expires, s.now) }
-	return s.caller.Parsed.Kind == arn.User && slices.ContainsFunc(t.groupRules[s.caller.Parsed.Account], inForce)
+	rules := t.groupRules[s.caller.Parsed.Account]
+	if s.caller.Parsed.Kind != arn.User || len(rules) == 0 {
+		return false
+	}
+	if slices.ContainsFunc(rules, func(rule *Rule) bool { return !Expired(rule.Expires, s.now) }) {
+		return true
+	}
+	// They have all expired, which may be why the user is refused. That is not worth a call to IAM.
+	s.inactive = cmp.Or(s.inactive, rules[0])
+	return false
 }
 
 // groupRules gives the winning rule of each of the caller's IAM groups, as written.

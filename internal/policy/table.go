@@ -44,8 +44,10 @@ func NewTable(rules []*Rule, denies []*Deny, duplicates Duplicates) *Table {
 	for i, rule := range rules {
 		switch rule.Rank {
 		case ByPattern:
+			if t.byPattern[rule.Key] == nil {
+				t.patterns.add(rule.Key)
+			}
 			t.byPattern[rule.Key] = append(t.byPattern[rule.Key], rule)
-			t.patterns.add(rule.Key)
 			t.position[rule] = i
 		case ByGroup:
 			account := arn.AccountOf(rule.Key)

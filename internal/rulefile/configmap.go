@@ -14,7 +14,11 @@ import (
 const AWSAuth = "aws-auth"
 
 // ReadAWSAuth reads the data of the ConfigMap as the API server holds it. Lines count within each key.
+// The data is nil if there is no ConfigMap.
 func ReadAWSAuth(data map[string]string, opts Options) *Contents {
+	if data == nil {
+		return Absent(AWSAuth, opts)
+	}
 	r := newReader(AWSAuth, opts)
 	for s := range sectionCount {
 		if text, has := data[s.String()]; has {

@@ -42,7 +42,9 @@ func (r *reader) unreadableDeny(at *yaml.Node, format string, args ...any) {
 
 // deny reads one entry. It fails closed, but no wider than it must.
 func (r *reader) deny(n *yaml.Node) {
-	deny, f := parseDeny(r.ownDenyPairs(n), n)
+	pairs := r.ownDenyPairs(n)
+	deny, f := parseDeny(pairs, n)
+	r.checkRunTogether(n, pairs, deny)
 	for _, one := range f {
 		if one.cost == refusing {
 			r.unreadableDeny(one.at, "%s", one.message)
@@ -78,6 +80,24 @@ func (r *reader) ownDenyPairs(n *yaml.Node) []pair {
 		}
 	}
 	return pairs
+}
+
+// checkRunTogether finds an entry that has taken in the keys of the next, whose
+// first line is lost. That shows as a second reason or expires with another value.
+func (r *reader) checkRunTogether(n *yaml.Node, pairs []pair, deny *policy.Deny) {
+	repeats, differs := findRepeats(pairs)
+	if differs == nil {
+		return
+	}
+	// The end may be the next entry's, and so may any match field after the first of the repeated key.
+	deny.Expires = time.Time{}
+	r.doubtDeny(n)
+	isMatchField := func(p pair) bool { return slices.Contains(denyMatchKeys, p.name) }
+	repeated := repeats[0]
+	if !isMatchField(pairs[repeated.first]) && slices.ContainsFunc(pairs[repeated.first:], isMatchField) {
+		r.unreadableDeny(differs, "%q is repeated, so this may be two denies; "+
+			"check for a missing dash or first line above it", differs.Value)
+	}
 }
 
 // parseDeny reads the keys of one entry. Of its faults, a harmless one leaves
@@ -166,6 +186,12 @@ func parseTarget(d *policy.Deny, at *yaml.Node, f *faults) policy.Target {
 	case d.Account != "" && !arn.IsAccount(d.Account):
 		f.add(at, document.Slip, refusing, "%q is not an account; an account ID is 12 digits", d.Account)
 
+	case len(d.AccessKeyID) == secretKeyLength:
+		f.add(at, document.Slip, invalid, "this deny can never match, as accessKeyID looks like a secret key; "+
+			"give the key's ID, and replace the key")
+	case policy.HasPrefix(ascii.Lower(d.AccessKeyID), []string{"aroa", "aida"}):
+		f.add(at, document.Slip, invalid, "this deny can never match, as %q is the ID of a role or user and not "+
+			"of a key; give its arn", d.AccessKeyID)
 	case principal != nil && d.Account != "" && d.Account != principal.Account:
 		f.add(at, document.Slip, invalid, neverMatches, "its arn is in another account")
 	case principal != nil && d.SessionName != "" && principal.Canonical().Kind != arn.Role:
@@ -175,6 +201,8 @@ func parseTarget(d *policy.Deny, at *yaml.Node, f *faults) policy.Target {
 	}
 	return policy.NewTarget(principal, d.SessionName, d.AccessKeyID, d.Account)
 }
+
+const secretKeyLength = 40
 
 const neverMatches = "this deny can never match, as %s; a caller must fit all its fields, so write one deny for each"
 
@@ -186,7 +214,7 @@ func parseDeniedARN(text string) *arn.ARN {
 		wildcards = "*?"
 	}
 	switch {
-	case err != nil, a.Region != "", !arn.IsAccount(a.Account), isOddPath(a.Path):
+	case err != nil, a.Region != "", !arn.IsAccount(a.Account), isOddPath(a.Path), isTooLong(a.Name):
 		return nil
 	case a.Kind != arn.Root && !IsName(a.Name, wildcards), a.Kind == arn.AssumedRole && !IsName(a.Session, ""):
 		return nil

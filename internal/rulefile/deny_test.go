@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/rulefile"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 )
 
@@ -46,6 +47,16 @@ func TestFaultsInADenyList(t *testing.T) {
 		},
 		"missing dash": {
 			[]string{"  - sessionName: bob", "    sessionName: bob"}, answers{"Dev/cy": unavailable},
+		},
+		"no dash": {
+			[]string{"  - sessionName: bob", "  sessionName: bob"}, answers{"Ops/cy": unavailable},
+		},
+		"no space after the dash": {
+			[]string{"- sessionName: bob", "-sessionName: bob"}, answers{"Ops/cy": unavailable},
+		},
+		"a heading in a reason": {[]string{"left\n", "out of mapRoles\n---\n"}, misplaced},
+		"a principal ID": {
+			[]string{"- sessionName: bob", "- sessionName: bob\n  - accessKeyID: AROADEV"}, bothDenied,
 		},
 		"denny":               {[]string{"deny:", "denny:"}, misplaced},
 		"denies":              {[]string{"deny:", "denies:"}, misplaced},
@@ -106,9 +117,34 @@ func TestKeysOfACommentedOutDenyDoNotEndTheOneAbove(t *testing.T) {
 	answers{"R/ann": refused}.check(t, "at start-up", load(c))
 }
 
+func TestADenyThatLosesItsFirstLineLeavesTheOneAboveAlone(t *testing.T) {
+	const first, lost = "- arn: $role/A\n  reason: stolen\n", "- arn: $role/B\n"
+	for rest, atStart := range map[string]string{
+		"  reason: audit\n  expires: 2020-01-01\n": refused,
+		"  expires: 2020-01-01\n  reason: audit\n": refused,
+		"  sessionName: ann\n  reason: audit\n":    unavailable,
+	} {
+		good := readAWSAuth("mapAccounts", account, "deny", first+lost+rest)
+		slipped := readAWSAuth("mapAccounts", account, "deny", first+rest)
+		answers{"A": atStart}.check(t, "at start-up", load(slipped))
+		answers{"A": refused}.check(t, "on a reload", load(good, slipped))
+	}
+}
+
+func TestASourceThatArrivesWithAnUnreadableList(t *testing.T) {
+	absent := rulefile.Absent("rules.yaml", options(rulefile.DynamicFile))
+	broken := readDynamic("mapAccounts: ['" + account + "']\ndeny: [{arm: $role/A}]")
+	answers{"A": unavailable}.check(t, "when it is first read", load(absent, broken))
+	answers{"A": refused}.check(t, "once it is gone again", load(absent, broken, absent))
+}
+
 func TestASecretKeyStaysOutOfProblems(t *testing.T) {
-	c := readAWSAuth("deny", "- accessKeyID: wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY")
-	if errors := problemsOf(c, document.Slip); errors == "" || strings.Contains(errors, "wJalr") {
-		t.Errorf("got %q", errors)
+	const example = "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"
+	for _, secret := range []string{example, strings.ReplaceAll(example, "/", "x")} {
+		c := readAWSAuth("deny", "- accessKeyID: "+secret)
+		errors := problemsOf(c, document.Slip)
+		if errors == "" || strings.Contains(errors, "wJalr") || len(c.Denies) > 0 {
+			t.Errorf("got %q and %v", errors, c.Denies)
+		}
 	}
 }

@@ -84,7 +84,8 @@ func (r *reader) entry(n *yaml.Node, in setting) {
 	r.Entries = append(r.Entries, e)
 	isDamaged := strays.found || worst.cost >= invalid
 	r.addRules(e, in.section, worst.cost, isDamaged && certain != refusing)
-	if isDamaged {
+	// Only an error keeps a last good rule. A mere warning must not block a revocation.
+	if isDamaged && slices.ContainsFunc(f, func(one fault) bool { return one.severity != document.Warning }) {
 		r.damage(n)
 		return
 	}

@@ -38,6 +38,7 @@ func ReadConfig(name string, data []byte, opts ConfigOptions) *Contents {
 		return r.done()
 	}
 	settings, ignored := document.SortSettings(file.root)
+	r.hasDenyKey = hasKey(file.root, "server.deny") || hasKey(file.root.Get("server"), "deny")
 	for s := range sectionCount {
 		r.lists[s] = settings["server."+s.String()]
 		delete(settings, "server."+s.String())
@@ -84,8 +85,11 @@ func (r *reader) otherSettings(settings map[string]*yaml.Node) {
 
 // ReadDynamicFile takes the result of reading the dynamic file. One that does not exist has no rules.
 func ReadDynamicFile(name string, data []byte, err error, opts Options) *Contents {
+	if errors.Is(err, fs.ErrNotExist) {
+		return Absent(name, opts)
+	}
 	r := newReader(name, opts)
-	if errors.Is(err, fs.ErrNotExist) || !r.watched(data, err) {
+	if !r.watched(data, err) {
 		return r.done()
 	}
 	file, ok := r.parseFile(data, nil)
@@ -106,6 +110,7 @@ func ReadDynamicFile(name string, data []byte, err error, opts Options) *Content
 func (r *reader) dynamicLists(root *yaml.Node) {
 	values, ignored := document.SortFields(root, append(slices.Clip(SectionKeys), "LastUpdatedDateTime", "Version")...)
 	copy(r.lists[:], values)
+	r.hasDenyKey = hasKey(root, "deny")
 	r.Updated = ReadTimestamp(&r.Document, values[sectionCount])
 	for s := range sectionCount {
 		if list := r.lists[s]; list.Text() != "" {

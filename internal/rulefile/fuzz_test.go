@@ -1,7 +1,9 @@
 package rulefile_test
 
 import (
+	"fmt"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
@@ -49,4 +51,17 @@ func FuzzReload(f *testing.F) {
 			}
 		}
 	})
+}
+
+// BenchmarkDamagedText shows that text which does not parse costs in proportion to its size.
+func BenchmarkDamagedText(b *testing.B) {
+	for _, rules := range []int{1_000, 10_000} {
+		text := `{"mapRoles": [` + strings.Repeat(`{"rolearn":"$role/A","username":"a","groups":["b"]},`, rules)
+		b.Run(fmt.Sprint(rules), func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				readDynamic(text)
+			}
+		})
+	}
 }

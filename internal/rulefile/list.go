@@ -95,8 +95,7 @@ func (r *reader) goesOnAfter(list *yaml.Node, s section) bool {
 			isSetting := r.Backend == MountedFile && bytes.HasPrefix(line, []byte("sessionName"))
 			return document.Known(key, denyMatchKeys) != "" && !isSetting
 		default:
-			isGrant := document.Known(key, []string{"username", "groups"}) != ""
-			return isGrant || looksLikeRestriction(key) && !nearDenyList(key, nil)
+			return document.Known(key, []string{"username", "groups", "userid", "expires"}) != ""
 		}
 	}
 	return r.cutAfterText

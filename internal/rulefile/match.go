@@ -81,8 +81,18 @@ func parsePattern(n *yaml.Node, f *faults) policy.Scope {
 			"write arn:PARTITION:iam::ACCOUNT:role/NAME with no path, and * or ? in NAME only", n.Value)
 		return policy.Scope{}
 	}
+	if isTooLong(a.Name) {
+		f.add(n, document.Warning, invalid, "%.200q can never match; a role's name has at most 64 characters", n.Value)
+		return policy.Scope{}
+	}
 	return policy.ForPattern(a)
 }
+
+// MaxName is AWS's limit on the name of a role or user.
+const MaxName = 64
+
+// isTooLong reports whether a name or pattern fits no name that AWS allows.
+func isTooLong(name string) bool { return len(name)-strings.Count(name, "*") > MaxName }
 
 const (
 	maxPermissionSetName = 32 // AWS's limit

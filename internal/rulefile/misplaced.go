@@ -56,7 +56,13 @@ func (r *reader) ignoredKey(key document.Ignored) bool {
 	}
 	name := key.Key.Value
 	name = name[strings.LastIndexByte(name, '.')+1:] // a dotted key has its section before it
+	name = strings.TrimPrefix(name, "-")             // an entry's dash may have lost its space
 	f := r.searchPair(name, key.Value, isContainer(name))
+	if r.hasDenyKey && document.Known(name, denyMatchKeys) != "" {
+		r.unreadableDeny(key.At, "%q stands outside the deny list; start each entry with a dash and a space, "+
+			"and line up its keys", key.Key.Value)
+		return true
+	}
 	if f.any() {
 		r.reportMisplaced(key.At, f, key.Message)
 	}

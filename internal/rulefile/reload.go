@@ -50,10 +50,10 @@ func Reload(last State, c *Contents) State {
 	next.items, next.dormant = reloadRules(last, c)
 	next.Denies = reloadDenies(last, c)
 
-	// A file that does not parse may hide a deny list, so it proves nothing.
-	deniesAreRead := !c.deniesUnreadable && c.unparsedSections&denyList.bit() == 0
+	// A source that does not parse may hide a deny list, and one that is absent may bring one.
+	deniesAreRead := !c.deniesUnreadable && c.unparsedSections&denyList.bit() == 0 && !c.isAbsent
 	next.deniesWereRead = last.deniesWereRead || deniesAreRead
-	next.DeniesUnknown = !next.deniesWereRead && (c.deniesUnreadable || last.DeniesUnknown)
+	next.DeniesUnknown = !next.deniesWereRead && (c.deniesUnreadable || last.DeniesUnknown && !c.isAbsent)
 
 	// A server must not report ready because all its rules have slipped out of place.
 	lostAll := c.hasMisplacedRules && !slices.ContainsFunc(next.items, Item.admits)

@@ -57,7 +57,9 @@ type Contents struct {
 
 	// saysNothing is set for a file that is empty or unreadable, or that does
 	// not parse and has no trace of a rule. It changes nothing.
-	saysNothing      bool
+	saysNothing bool
+	// isAbsent is set for a source that does not exist. It has no rules.
+	isAbsent         bool
 	unparsedSections sectionSet
 	// hasMisplacedRules is set if rules stand where they are not read.
 	hasMisplacedRules bool
@@ -136,6 +138,8 @@ type reader struct {
 	text []byte
 	// lists holds the value of each section that the source has in its place.
 	lists [sectionCount]*yaml.Node
+	// hasDenyKey says that the file has a deny list, though perhaps an empty one.
+	hasDenyKey bool
 	// cutAfterText is set while a list is read from text whose last entry goes on outside that text.
 	cutAfterText bool
 	// denyProblems is kept apart, since denies count even where rules do not.
@@ -167,6 +171,13 @@ func (r *reader) done() *Contents {
 func Unreadable(name string, err error, opts Options) *Contents {
 	r := newReader(name, opts)
 	r.watched(nil, err)
+	return r.done()
+}
+
+// Absent is the Contents of a source that does not exist.
+func Absent(name string, opts Options) *Contents {
+	r := newReader(name, opts)
+	r.isAbsent = true
 	return r.done()
 }
 

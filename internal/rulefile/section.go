@@ -118,3 +118,21 @@ func itemsOrText(n *yaml.Node) []*yaml.Node {
 	}
 	return items
 }
+
+// settingNames holds the last part of each of the config file's keys.
+var settingNames = func() (keys []string) {
+	for _, key := range document.ConfigKeys {
+		keys = append(keys, strings.TrimPrefix(key, "server."))
+	}
+	return keys
+}()
+
+// hasKey reports whether a mapping has a key, whatever its value.
+func hasKey(n *yaml.Node, name string) bool {
+	for key := range n.Pairs() {
+		if ascii.EqualFold(key.Value, name) {
+			return true
+		}
+	}
+	return false
+}

@@ -85,6 +85,13 @@ func TestSlipsInTheConfigFile(t *testing.T) {
 			},
 			message: "is repeated with another value", start: answers{"Dev": "dev"}, reload: adminOut,
 		},
+		"commented out among the groups": {
+			edits: []string{
+				"[developers]\n" + adminLine + "    username: admin\n    groups: [system:masters]",
+				"\n    - developers\n#" + adminLine + "#   groups:\n    - system:masters",
+			},
+			message: "is commented out", start: adminOut, reload: adminOut,
+		},
 		"first line indented into groups": {
 			edits:   []string{"[developers]\n" + adminLine, "\n    - developers\n  " + adminLine},
 			message: "like a group",
@@ -235,6 +242,13 @@ func TestEditsThatAreNoSlips(t *testing.T) {
 			[]string{"server:\n", "x-shared: &shared\n", "username: wide\n", "username: wide\nserver: {<<: *shared}\n"},
 			"x-shared", asBefore,
 		},
+		"another tool's key after the last rule": {
+			[]string{"username: wide\n", "username: wide\nexpiration: 15m\n"}, "expiration", asBefore,
+		},
+		"a revocation beside a rule that can never match": {
+			[]string{"rolearn: $role/Admin", "rolearn: $role/Admin, $role/Ops"}, "never match",
+			answers{"Admin": refused},
+		},
 		"a role for lookups": {
 			[]string{"  mapRoles:", "  accounts:\n  - id: '" + account + "'\n    roleARN: $role/Admin\n  mapRoles:"},
 			"", asBefore,
@@ -258,20 +272,27 @@ func TestWhatKeepsALastGoodRule(t *testing.T) {
 	good := readConfig("server:\n  mapRoles: [{rolearn: $role/A, username: a}]\n  mapAccounts: ['" + account + "']")
 	const byAccount = iam + "role/A"
 	for broken, want := range map[string]string{
-		"  mapRoles:\n  - rolearn: $role/path/a\n":                   "a",
-		"  mapRoles:\n  - rolearn $role/A\n":                         "a",
-		"  mapRoles:\n  - rolearn: $role/A2\n":                       refused,
-		"  mapRoles:\n  # - rolearn: $role/A\n":                      refused,
-		"  mapRoles:\n  - rolearn: $role/B\n    username: $role/A\n": refused,
-		"  mapRolesOld:\n  - rolearn: $role/A\n":                     refused,
-		"  mapRoles:\n  ec2DescribeInstancesRoleARN: $role/A\n":      refused,
-		"  mapRoles:\n  accounts:\n  - roleARN: $role/A\n":           refused,
-		"  mapRoles:\n  deny:\n  - arn: $role/A\n":                   refused,
-		"  mapAccounts:\n  - " + account + "\n":                      byAccount,
-		"  mapAccounts:\n  scrubbedAccounts:\n  - " + account + "\n": refused,
-		"  mapRoles:\n  - sso:\n      accountID: " + account + "\n":  refused,
-		"  mapAccounts:\n  deny:\n  - account: '" + account + "'\n":  refused,
-		"  mapAccounts:\n  accounts: [{id: '" + account + "'}]\n":    refused,
+		"  mapRoles:\n  - rolearn: $role/path/a\n":                                    "a",
+		"  mapRoles:\n  - rolearn $role/A\n":                                          "a",
+		"  mapRoles:\n  - rolearn: $role/A2\n":                                        refused,
+		"  mapRoles:\n  # - rolearn: $role/A\n":                                       refused,
+		"  mapRoles:\n  - rolearn: $role/B\n    username: $role/A\n":                  refused,
+		"  mapRolesOld:\n  - rolearn: $role/A\n":                                      refused,
+		"  mapRoles:\n  ec2DescribeInstancesRoleARN: $role/A\n":                       refused,
+		"  mapRoles:\n  accounts:\n  - roleARN: $role/A\n":                            refused,
+		"  mapRoles:\n  deny:\n  - arn: $role/A\n":                                    refused,
+		"  mapAccounts:\n  - " + account + "\n":                                       byAccount,
+		"  mapAccounts:\n  scrubbedAccounts:\n  - " + account + "\n":                  refused,
+		"  mapRoles:\n  - sso:\n      accountID: " + account + "\n":                   refused,
+		"  mapAccounts:\n  deny:\n  - account: '" + account + "'\n":                   refused,
+		"  mapAccounts:\n  accounts: [{id: '" + account + "'}]\n":                     refused,
+		"  mapRoles:\n  - username: observer:{{SessionName}}\n  - rolearn: $role/A\n": "a",
+		"  mapRoles:\n  - groups: [accounts:{{AccountID}}]\n  - rolearn: $role/A\n":   "a",
+		`"mapRoles": [{"username": "https://idp/a #1"}, {"rolearn": "$role/A"}`:       "a",
+		"  x-admin: &admin $role/A\n  mapRoles:\n  - rolearn: *admin\n":               "a",
+		"  x-admin: &admin $role/A\n  mapRoles:\n  # - rolearn: *admin\n":             refused,
+		"  mapRoles:\n  deny:\n  - reason: out of mapRoles\n  - arn: $role/A\n":       refused,
+		"  mapAccounts:\n  mapRoles:\n  - groups: [team-" + account + "]\n":           refused,
 	} {
 		state := load(good, readConfig("server: [\n"+broken))
 		answers{"A": want}.check(t, "after "+broken, state)

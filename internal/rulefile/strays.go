@@ -21,8 +21,17 @@ type strays struct {
 }
 
 func (r *reader) findStrays(pairs []pair) strays {
+	const commentedOut = "the first line of their rule is commented out; comment them out too"
 	s := strays{own: pairs}
 	hasOtherMatch := slices.ContainsFunc(pairs, func(p pair) bool { return p.isMatch() && p.name != "grouparn" })
+	firstGrant := slices.IndexFunc(pairs, pair.isGrant)
+	lastThatCounts := -1
+	for i, p := range pairs {
+		if p.isGrant() || p.isRestriction() {
+			lastThatCounts = i
+		}
+	}
+
 	for i, p := range pairs {
 		before, after := pairs[:i], pairs[i:]
 		switch {
@@ -32,14 +41,35 @@ func (r *reader) findStrays(pairs []pair) strays {
 		case pairs[i-1].name == "groups" && endsInRule(pairs[i-1].value):
 			return s.from(before, after, "the rule that starts above is indented like a group; line up its dash")
 		case !commentedOutItem(r.between(pairs[i-1], p), matchKeys):
-		case !slices.ContainsFunc(before, pair.isGrant):
+		case firstGrant < 0 || firstGrant >= i:
 			s.faults.add(p.key, document.Warning, harmless, "the keys after the commented-out rule go to the ARN "+
 				"above it; if you did not swap the two on purpose, comment those keys out too")
-		case slices.ContainsFunc(after, pair.isGrant) || slices.ContainsFunc(after, pair.isRestriction):
-			return s.from(before, after, "the first line of their rule is commented out; comment them out too")
+		case lastThatCounts >= i:
+			return s.from(before, after, commentedOut)
+		}
+		if own, stray, isCut := r.cutGroups(p); isCut {
+			return s.from(append(slices.Clip(before), own), append([]pair{stray}, after[1:]...), commentedOut)
 		}
 	}
 	return s.fromRepeats(pairs)
+}
+
+// cutGroups splits a list of groups at a commented-out rule between two of its items.
+func (r *reader) cutGroups(p pair) (own, stray pair, isCut bool) {
+	if p.name != "groups" || p.value.Kind != yaml.Sequence {
+		return own, stray, false
+	}
+	items := p.value.Items
+	for i := 1; i < len(items); i++ {
+		above := pair{key: items[i-1], value: items[i-1]}
+		stray = pair{name: p.name, key: items[i], value: items[i]}
+		if commentedOutItem(r.between(above, stray), matchKeys) {
+			shortened := *p.value
+			shortened.Items = items[:i]
+			return pair{name: p.name, key: p.key, value: &shortened}, stray, true
+		}
+	}
+	return own, stray, false
 }
 
 // from is for an entry that is known to end after the pairs before.

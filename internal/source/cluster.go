@@ -59,7 +59,7 @@ func (b *backend) watchAWSAuth(ctx context.Context, client *kube.Client) {
 			b.failed(err)
 			return
 		}
-		if b.loaded.Load() == nil || !maps.Equal(data, current) {
+		if b.loaded.Load() == nil || !maps.Equal(data, current) || (data == nil) != (current == nil) {
 			current = data
 			b.objects.awsAuthVersion = ""
 			if len(objects) > 0 {
@@ -70,12 +70,12 @@ func (b *backend) watchAWSAuth(ctx context.Context, client *kube.Client) {
 	}, b.failed)
 }
 
-// configMapData gives the data of the one ConfigMap in objects, if it exists.
+// configMapData gives the data of the one ConfigMap in objects, or nil if it does not exist.
 func configMapData(objects []kube.Object) (map[string]string, error) {
-	var configMap struct{ Data map[string]string }
 	if len(objects) == 0 {
 		return nil, nil
 	}
+	configMap := struct{ Data map[string]string }{Data: map[string]string{}}
 	err := json.Unmarshal(objects[0].JSON, &configMap)
 	return configMap.Data, err
 }

@@ -28,7 +28,15 @@ var ConfigKeys = []string{
 func (d *Document) Settings(text *yaml.Node) (map[string]*yaml.Node, bool) {
 	root, ok := d.mappingIn(text)
 	settings, ignored := SortSettings(root)
-	d.warnOf(ignored)
+	for _, key := range ignored {
+		// To go on without one of these would let in those whom it is to keep out.
+		name := key.Key.Value[strings.LastIndexByte(key.Key.Value, '.')+1:]
+		if !key.Repeated && Near(name, 2, "verifyNodes", "groupPrefixReserveList") != "" {
+			d.Report(key.At, Error, "%s (no server starts while this restriction is ignored)", key.Message)
+		} else {
+			d.Report(key.At, Warning, "%s", key.Message)
+		}
+	}
 	return settings, ok
 }
 
