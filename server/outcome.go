@@ -23,7 +23,7 @@ const (
 	resultUnavailable = "unavailable"
 )
 
-// An outcome is how a review ends. No refusal has the status 200, and a passing
+// An outcome is how a review ends. No refusal has the status 200, and a temporary
 // fault is a 503, which kube-apiserver neither caches nor retries.
 type outcome struct {
 	status  int
@@ -54,7 +54,8 @@ func (s *Server) conclude(w http.ResponseWriter, v *review, err error, start tim
 	}
 }
 
-// outcomeOf grants for nil alone. An error that it does not know is a refusal by the rules.
+// outcomeOf grants only if err is nil. Any error that is not listed here, such as
+// a refusal by the rules, is a 403.
 func outcomeOf(err error) outcome {
 	if err == nil {
 		return outcome{status: http.StatusOK, result: resultSuccess, level: slog.LevelInfo, message: "access granted"}
@@ -66,18 +67,18 @@ func outcomeOf(err error) outcome {
 	failedLookup, isLookupError := errors.AsType[*lookupError](err)
 	switch {
 	case errors.Is(err, token.ErrNoPrefix):
-		o := denied(http.StatusForbidden, resultInvalid, "not an AWS IAM token")
+		o := notGranted(http.StatusForbidden, resultInvalid, "not an AWS IAM token")
 		o.level = slog.LevelDebug // kube-apiserver sends us every token that nobody else took
 		return o
 	case errors.Is(err, token.ErrInvalid):
-		return denied(http.StatusForbidden, resultInvalid,
+		return notGranted(http.StatusForbidden, resultInvalid,
 			"the token is malformed, out of date, over the limit of 16 KiB or not for STS in this partition")
 	case errors.Is(err, token.ErrRefused):
-		return denied(http.StatusForbidden, resultSTSError, "STS did not vouch for the token")
+		return notGranted(http.StatusForbidden, resultSTSError, "STS did not vouch for the token")
 	case errors.Is(err, token.ErrThrottled):
-		return denied(http.StatusTooManyRequests, resultThrottled, "STS is throttling")
+		return notGranted(http.StatusTooManyRequests, resultThrottled, "STS is throttling")
 	case errors.Is(err, token.ErrUnavailable):
-		return denied(http.StatusServiceUnavailable, resultSTSError, "STS is unavailable")
+		return notGranted(http.StatusServiceUnavailable, resultSTSError, "STS is unavailable")
 	case errors.Is(err, token.ErrBusy), errors.Is(err, errTooManyReviews):
 		return unavailable("too many reviews in flight: the limit is 1,024, of which 960 may wait for STS")
 	case errors.Is(err, errTooManyLookups):
@@ -89,7 +90,7 @@ func outcomeOf(err error) outcome {
 	case isLookupError:
 		return unavailable(failedLookup.service + " is unavailable")
 	}
-	return denied(http.StatusForbidden, resultUnknownUser, "the identity is not mapped to a user")
+	return notGranted(http.StatusForbidden, resultUnknownUser, "the identity is not mapped to a user")
 }
 
 // malformed has the original's messages, which people search logs for.
@@ -107,10 +108,10 @@ func malformed(bad *requestError) outcome {
 	}
 }
 
-func denied(status int, result, phrase string) outcome {
+func notGranted(status int, result, phrase string) outcome {
 	return outcome{status: status, result: result, level: slog.LevelWarn, message: "access denied", phrase: phrase}
 }
 
 func unavailable(phrase string) outcome {
-	return denied(http.StatusServiceUnavailable, resultUnavailable, phrase)
+	return notGranted(http.StatusServiceUnavailable, resultUnavailable, phrase)
 }

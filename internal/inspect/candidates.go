@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
 )
 
@@ -21,11 +20,11 @@ type candidate struct {
 	// These sum up its rules on both sides.
 	givesMasters bool
 	usernames    []string // of group rules: up to two that differ
-	lines        [2]span
+	positions    [2]span
 
-	moved       bool // its callers are decided from another place than before
-	movedUnseen bool // and get the same answer, so that no row stands for them
-	reordered   bool // it is the one to try with those that it has changed places with
+	moved       bool // its callers are decided by another rule or backend than before
+	movedUnseen bool // moved, yet the answer is the same, so tryAlone gave no row
+	reordered   bool // it has changed order with another; only one of the two needs the mark
 	summarized  bool // one row stands for all its overlaps
 }
 
@@ -58,11 +57,12 @@ func (s *callerSet) hasTraits() bool {
 	return s.session != "" || s.accessKeyID != "" || s.userID != "" || len(s.iamGroups) > 0
 }
 
-// changesOrderWith reports whether both have rules on both sides, and neither's are all first on both.
+// changesOrderWith reports whether the two may be in another order than before. They
+// are not if one is absent from a side, or if its rules come first on both sides.
 func (c *candidate) changesOrderWith(other *candidate) bool {
 	isFirst, isLast := true, true
-	for side, ours := range c.lines {
-		theirs := other.lines[side]
+	for side, ours := range c.positions {
+		theirs := other.positions[side]
 		if ours.first == 0 || theirs.first == 0 {
 			return false
 		}
@@ -74,9 +74,9 @@ func (c *candidate) changesOrderWith(other *candidate) bool {
 
 // candidates holds those of two chains, and finds the ones that may share callers.
 type candidates struct {
-	all       []*candidate
-	ends      map[string][]time.Time // of the rules with each key, sorted
-	mostMarks int                    // the most ? in one pattern
+	all              []*candidate
+	ends             map[string][]time.Time // of the rules with each key, sorted
+	maxQuestionMarks int                    // the most ? in one pattern
 
 	byStart, byEnd *nameIndex // made when they are first needed
 }
@@ -117,28 +117,28 @@ func newCandidates(before, after policy.Chain) *candidates {
 // markReordered marks at least one of each two candidates that have changed their order, and few others.
 func (x *candidates) markReordered() {
 	ordered := slices.DeleteFunc(slices.Clone(x.all), func(c *candidate) bool {
-		return !c.orderCounts() || c.lines[oldSide].first == 0 || c.lines[newSide].first == 0
+		return !c.orderCounts() || c.positions[oldSide].first == 0 || c.positions[newSide].first == 0
 	})
-	slices.SortStableFunc(ordered, func(a, b *candidate) int { return a.lines[oldSide].first - b.lines[oldSide].first })
+	slices.SortStableFunc(ordered, func(a, b *candidate) int { return a.positions[oldSide].first - b.positions[oldSide].first })
 
 	// Of each such pair, one has moved up past the other, and the other down.
 	var movedUp, movedDown []*candidate
 	latest := [2]int{}
 	for _, c := range ordered {
-		if c.lines[oldSide].first <= latest[oldSide] || c.lines[newSide].first <= latest[newSide] {
+		if c.positions[oldSide].first <= latest[oldSide] || c.positions[newSide].first <= latest[newSide] {
 			movedUp = append(movedUp, c)
 		}
-		for side, lines := range c.lines {
-			latest[side] = max(latest[side], lines.last)
+		for side, positions := range c.positions {
+			latest[side] = max(latest[side], positions.last)
 		}
 	}
 	earliest := [2]int{math.MaxInt, math.MaxInt}
 	for _, c := range slices.Backward(ordered) {
-		if c.lines[oldSide].last >= earliest[oldSide] || c.lines[newSide].last >= earliest[newSide] {
+		if c.positions[oldSide].last >= earliest[oldSide] || c.positions[newSide].last >= earliest[newSide] {
 			movedDown = append(movedDown, c)
 		}
-		for side, lines := range c.lines {
-			earliest[side] = min(earliest[side], lines.first)
+		for side, positions := range c.positions {
+			earliest[side] = min(earliest[side], positions.first)
 		}
 	}
 	fewer := movedUp
@@ -155,7 +155,7 @@ func (x *candidates) add(set callerSet) *candidate {
 	x.all = append(x.all, c)
 	for _, pattern := range set.patterns {
 		if pattern.permissionSet == "" {
-			x.mostMarks = max(x.mostMarks, min(strings.Count(pattern.glob, "?"), maxRoleName))
+			x.maxQuestionMarks = max(x.maxQuestionMarks, min(strings.Count(pattern.glob, "?"), maxRoleName))
 		}
 	}
 	return c
@@ -187,11 +187,11 @@ func (x *candidates) addRule(known map[ruleIdentity]*candidate, rule *policy.Rul
 }
 
 func (c *candidate) note(rule *policy.Rule, side, position int) {
-	c.givesMasters = c.givesMasters || slices.Contains(rule.Groups, Masters)
-	if c.lines[side].first == 0 {
-		c.lines[side].first = position
+	c.givesMasters = c.givesMasters || mayHoldMasters(rule.Groups)
+	if c.positions[side].first == 0 {
+		c.positions[side].first = position
 	}
-	c.lines[side].last = position
+	c.positions[side].last = position
 	isNewUsername := rule.Username != "" && !slices.Contains(c.usernames, rule.Username)
 	if rule.Rank == policy.ByGroup && isNewUsername && len(c.usernames) < 2 {
 		c.usernames = append(c.usernames, rule.Username)
@@ -249,55 +249,4 @@ func reversed(text string) string {
 	bytes := []byte(text)
 	slices.Reverse(bytes)
 	return string(bytes)
-}
-
-// A nameIndex gives each candidate a key, such that two can share a caller only
-// if the key of one begins with that of the other.
-type nameIndex struct {
-	fixedPart func(nameOrGlob string) string
-	byKey     map[string][]*candidate
-	keys      []string // sorted, one for each of sorted
-	sorted    []*candidate
-}
-
-func newNameIndex(all []*candidate, fixedPart func(string) string) *nameIndex {
-	x := &nameIndex{fixedPart: fixedPart, byKey: make(map[string][]*candidate, len(all))}
-	for _, c := range all {
-		key := x.key(c)
-		x.byKey[key] = append(x.byKey[key], c)
-		x.keys = append(x.keys, key)
-	}
-	slices.Sort(x.keys)
-	for len(x.sorted) < len(x.keys) {
-		x.sorted = append(x.sorted, x.byKey[x.keys[len(x.sorted)]]...)
-	}
-	return x
-}
-
-func (x *nameIndex) key(c *candidate) string {
-	switch {
-	case c.account == "":
-		return ""
-	case c.kind == "":
-		return c.account + "/"
-	case c.name != "":
-		return c.account + "/" + string(c.kind) + "/" + x.fixedPart(ascii.Lower(c.name)) + "/"
-	case len(c.patterns) > 0:
-		return c.account + "/" + string(c.kind) + "/" + x.fixedPart(c.patterns[0].glob)
-	}
-	return c.account + "/" + string(c.kind) + "/"
-}
-
-// near gives the candidates whose key begins that of c or begins with it, and how many they are.
-func (x *nameIndex) near(c *candidate) (lists [][]*candidate, count int) {
-	key := x.key(c)
-	for length := range len(key) {
-		if wider := x.byKey[key[:length]]; wider != nil {
-			lists = append(lists, wider)
-			count += len(wider)
-		}
-	}
-	start, _ := slices.BinarySearch(x.keys, key)
-	narrower := sort.Search(len(x.keys)-start, func(i int) bool { return !strings.HasPrefix(x.keys[start+i], key) })
-	return append(lists, x.sorted[start:start+narrower]), count + narrower
 }

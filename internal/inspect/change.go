@@ -114,13 +114,23 @@ func (c Change) Kind() string {
 }
 
 // GainsMasters reports whether the change gives [Masters] to a caller that did not have it, or for longer.
+// A template that a caller can turn into that group, such as system:{{SessionName}}, counts.
 func (c Change) GainsMasters() bool {
-	if !slices.Contains(c.After.Groups, Masters) {
+	if !mayHoldMasters(c.After.Groups) {
 		return false
 	}
+	isNew := !mayHoldMasters(c.Before.Groups) ||
+		slices.Contains(c.After.Groups, Masters) && !slices.Contains(c.Before.Groups, Masters)
 	admitsOtherIDs := c.Before.UserID != "" && c.Before.UserID != c.After.UserID &&
 		c.callers.userID != c.Before.UserID
-	return !slices.Contains(c.Before.Groups, Masters) || admitsOtherIDs || endsSooner(c.Before.Expires, c.After.Expires)
+	return isNew || admitsOtherIDs || endsSooner(c.Before.Expires, c.After.Expires)
+}
+
+// mayHoldMasters reports whether one of the groups is [Masters], or is a template that can come out as that.
+func mayHoldMasters(groups []string) bool {
+	return slices.ContainsFunc(groups, func(group string) bool {
+		return group == Masters || hasPlaceholder(group) && matchTemplate(group, Masters) != nil
+	})
 }
 
 // IsInPartition reports whether a server in a partition, which is empty if unknown, can meet these callers.

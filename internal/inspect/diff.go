@@ -15,12 +15,12 @@ const maxOverlapRows = 10
 // Diff says whose access differs between two chains, at the time now or once
 // something has expired. Gains of [Masters] come first.
 //
-// It holds no copy of the order of precedence, and asks [policy.Decide] about
-// callers that stand for many. A caller's two answers come from two rules or
-// denies, and the most general caller that fits both of those gets the same two
-// answers. So it is enough to try each rule and deny alone, and then in pairs.
-// A pair needs trying only if one of them alone is decided from another place
-// than before, or if the two have changed their order.
+// It does not repeat the order of precedence. It makes up sample callers, and asks
+// [policy.Decide] about each on both sides. Each side's answer comes from one rule
+// or deny, so every change shows for a caller that fits just one of those, or just
+// two. Diff therefore tries each rule and deny alone, and then in overlapping pairs.
+// It skips a pair unless one of the two, tried alone, is now decided by another rule
+// or backend, or the two have changed their order.
 func Diff(before, after policy.Chain, now time.Time) []Change {
 	d := &differ{
 		chains:   [2]policy.Chain{before, after},
@@ -131,7 +131,7 @@ func access(chain policy.Chain, l login, at time.Time) Access {
 
 // tryAlone reports the changes for the most general callers of a candidate, and notes if it needs trying in pairs.
 func (d *differ) tryAlone(c *candidate) {
-	for _, l := range c.logins(d.index.mostMarks) {
+	for _, l := range c.logins(d.index.maxQuestionMarks) {
 		moments := d.moments(&c.callerSet, l)
 		d.changes = append(d.changes, d.newRows(&c.callerSet, l, moments)...)
 		for _, m := range moments {
@@ -188,7 +188,7 @@ func (d *differ) tryInPairs(c *candidate) {
 		if !overlap {
 			continue
 		}
-		for _, l := range both.logins(d.index.mostMarks) {
+		for _, l := range both.logins(d.index.maxQuestionMarks) {
 			rows = append(rows, d.newRows(&both, l, d.moments(&both, l))...)
 		}
 		if len(rows) > limit {
@@ -218,7 +218,7 @@ func (d *differ) summarize(c *candidate, rows []Change) []Change {
 // newRows gives a row for each moment at which the sides differ, unless it has been reported.
 func (d *differ) newRows(set *callerSet, l login, moments []moment) []Change {
 	var rows []Change
-	toldOfEnd := false // the last row says that one side lasts longer, and it still lasts
+	toldOfEnd := false // the previous row has reported that only the expiry differs
 	for i, m := range moments {
 		before, after := m.sides[oldSide], m.sides[newSide]
 		sameAnswer := before.sameAnswer(after)
@@ -246,7 +246,8 @@ func (d *differ) newRows(set *callerSet, l login, moments []moment) []Change {
 }
 
 // endDiffers reports whether two equal grants end at different times because
-// their own rules do. If the rules behind them are the cause, those get the row.
+// their own rules have different expires. If the cause is a rule that takes over
+// later, that rule gets the row.
 func endDiffers(before, after Access) bool {
 	return !before.Expires.Equal(after.Expires) && !before.Decision.Rule.Expires.Equal(after.Decision.Rule.Expires)
 }
@@ -304,7 +305,7 @@ func (d *differ) reportChangeOfPin(c *candidate) {
 	var logins []login
 	var tried []moment
 	for _, variant := range append([]*candidate{c}, c.pinned...) {
-		ofVariant := variant.logins(d.index.mostMarks)
+		ofVariant := variant.logins(d.index.maxQuestionMarks)
 		if len(ofVariant) == 0 {
 			return
 		}

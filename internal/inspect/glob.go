@@ -28,7 +28,7 @@ func literalPrefix(glob string) string {
 }
 
 // namesFitting gives role names that fit all of at most two patterns, the most general first.
-func namesFitting(patterns []namePattern, mostMarks int) []string {
+func namesFitting(patterns []namePattern, maxQuestionMarks int) []string {
 	globs := []string{"?*"}
 	if len(patterns) == 1 {
 		globs = []string{patterns[0].glob}
@@ -42,7 +42,7 @@ func namesFitting(patterns []namePattern, mostMarks int) []string {
 	var names []string
 	for _, glob := range globs {
 		for _, filler := range fillers {
-			names = append(names, fillings(glob, filler, mostMarks)...)
+			names = append(names, fillings(glob, filler, maxQuestionMarks)...)
 		}
 	}
 	return slices.DeleteFunc(names, func(name string) bool {
@@ -51,11 +51,11 @@ func namesFitting(patterns []namePattern, mostMarks int) []string {
 }
 
 // fillings gives names that fit glob. How long a text a * stands for matters
-// only to another pattern that counts characters, with up to mostMarks of ?.
-func fillings(glob, filler string, mostMarks int) []string {
-	longest := mostMarks + 1
+// only to another pattern that counts characters, with up to maxQuestionMarks of ?.
+func fillings(glob, filler string, maxQuestionMarks int) []string {
+	longest := maxQuestionMarks + 1
 	names := []string{fillGlob(glob, filler, func() int { return longest })}
-	if mostMarks == 0 || !strings.Contains(glob, "*") {
+	if maxQuestionMarks == 0 || !strings.Contains(glob, "*") {
 		return names
 	}
 	// The digits of n, in the base longest+1, are the lengths for each *.

@@ -52,7 +52,7 @@ func Grants(chain policy.Chain, rules []*policy.Rule, now time.Time) []Grant {
 
 func (d *differ) grantOf(rule *policy.Rule) (grant Grant, exists bool) {
 	set := callersOfRule(rule)
-	for _, l := range set.logins(d.index.mostMarks) {
+	for _, l := range set.logins(d.index.maxQuestionMarks) {
 		for _, m := range d.moments(&set, l) {
 			a := m.sides[oldSide]
 			if !a.Granted || a.Decision.Rule != rule || exists && !m.from.Before(grant.From) {

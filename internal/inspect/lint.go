@@ -32,6 +32,7 @@ func Lint(c *rulefile.Contents, opts LintOptions) []document.Problem {
 		l.templates(e)
 		l.grants(e)
 		l.expiry(e)
+		l.emptyPin(e)
 		l.characters(e.Match, e.UserID, e.Username, e.Groups, e.Expires)
 	}
 	for i, deny := range c.Denies {
@@ -65,6 +66,14 @@ func (l *linter) characters(values ...*yaml.Node) {
 			l.OddCharacters(n)
 			l.characters(n.Items...)
 		}
+	}
+}
+
+// emptyPin finds a userid with no value, as a template's unset variable leaves it.
+func (l *linter) emptyPin(e *rulefile.Entry) {
+	if e.UserID != nil && e.Fault == "" && e.Rules[0].UserID == "" {
+		l.Report(e.UserID, document.Advice, "userid is empty, so this rule admits any principal ID; "+
+			"give one, or remove the key")
 	}
 }
 

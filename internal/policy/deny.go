@@ -13,7 +13,8 @@ type Deny struct {
 	Target  Target
 	Expires time.Time // if set, from this moment on it is as if absent
 
-	// These are for people, as written, and decide nothing.
+	// These are as written. Decide ignores them. A reload compares the four match
+	// fields, to keep a deny whose entry is damaged.
 	Backend                                string
 	Origin                                 Origin
 	ARN, SessionName, AccessKeyID, Account string

@@ -49,6 +49,7 @@ func (s *search) grant(rules []*Rule, reserved Reserved, verifyNodes bool) Decis
 
 	groups := make([]string, 0, len(named.Groups))
 	for _, rule := range rules {
+		// Only a group that an earlier rule gave is left out. One rule's groups stay as written.
 		ofEarlierRules := groups
 		for _, template := range rule.Groups {
 			group := Fill(template, s.value)

@@ -94,7 +94,7 @@ func ForARN(a arn.ARN, inMapUsers bool) Scope {
 		rank, a.Path = ByRoleName, ""
 	}
 	if inMapUsers {
-		rank++
+		rank++ // each rank for mapUsers directly follows the one for mapRoles
 	}
 	return Scope{Rank: rank, Key: ascii.Lower(a.String())}
 }

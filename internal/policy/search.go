@@ -35,7 +35,7 @@ func (s *search) find(t *Table) finding {
 			return finding{rules: []*Rule{rule}}
 		}
 	}
-	// A role that was deleted and made again must inherit nothing, even from a wider rule.
+	// A role that was deleted and made again must not fall through to a wider rule.
 	if pin := cmp.Or(s.pinToAnother(t.byKey[c.sessionKey]), s.pinToAnother(t.byKey[c.arnKey])); pin != nil {
 		return finding{otherID: pin}
 	}

@@ -70,7 +70,8 @@ func NewTable(rules []*Rule, denies []*Deny, duplicates Duplicates) *Table {
 	return t
 }
 
-// comparePrecedence orders rules that have the same key, the winner first.
+// comparePrecedence orders rules that have the same key, the winner first: valid
+// before invalid, then by rank, then the soonest to expire, then pinned before unpinned.
 func comparePrecedence(a, b *Rule) int {
 	// Of patterns the first that fits wins, pinned or not.
 	pinned := func(r *Rule) bool { return r.UserID != "" && r.Rank != ByPattern }

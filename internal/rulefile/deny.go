@@ -89,7 +89,8 @@ func (r *reader) checkRunTogether(n *yaml.Node, pairs []pair, deny *policy.Deny)
 	if differs == nil {
 		return
 	}
-	// The end may be the next entry's, and so may any match field after the first of the repeated key.
+	// The expires may belong to the next entry, so drop it. So may a match field
+	// after the repeated key's first use, and then nobody can tell who is denied.
 	deny.Expires = time.Time{}
 	r.doubtDeny(n)
 	isMatchField := func(p pair) bool { return slices.Contains(denyMatchKeys, p.name) }
@@ -154,7 +155,9 @@ func parseDeny(pairs []pair, at *yaml.Node) (*policy.Deny, faults) {
 
 // nearDenyMatchKey gives the match field that an unknown key is nearly, or "".
 func nearDenyMatchKey(key string) string {
-	if lower := ascii.Lower(key); document.Edits(key, "arn") <= 1 || strings.Contains(lower, "arn") && len(key) <= 12 {
+	// Keys such as roleARN, arns and rolearnLike are meant for arn, and warning is not.
+	stem := strings.TrimSuffix(strings.TrimSuffix(ascii.Lower(key), "like"), "s")
+	if document.Edits(key, "arn") <= 1 || strings.HasPrefix(stem, "arn") || strings.HasSuffix(stem, "arn") {
 		return "arn"
 	}
 	longKeys := denyMatchKeys[1:]
@@ -237,7 +240,8 @@ func hasOnlyKeys(n *yaml.Node, keys ...string) bool {
 	return n.Kind == yaml.Mapping
 }
 
-// doubtDeny keeps the last good denies all of whose values the item holds.
+// doubtDeny records the item's values. Reload keeps a last good deny if each of
+// its match fields is among the recorded values.
 func (r *reader) doubtDeny(n *yaml.Node) {
 	for _, value := range n.Pairs() {
 		r.doubtedDenies[ascii.Lower(value.Text())] = true

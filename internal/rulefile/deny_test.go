@@ -29,6 +29,7 @@ func TestFaultsInADenyList(t *testing.T) {
 		start answers
 	}{
 		"stray key":          {[]string{"reason:", "ticket:"}, bothDenied},
+		"arn inside a word":  {[]string{"reason:", "warning:"}, bothDenied},
 		"bad reason":         {[]string{"left", "[left]"}, bothDenied},
 		"unreadable expires": {[]string{"reason: left", "expires: 01/01/2020"}, bothDenied},
 		"misspelt expires":   {[]string{"reason: left", "expiry: 2020-01-01"}, bothDenied},
@@ -38,6 +39,7 @@ func TestFaultsInADenyList(t *testing.T) {
 		"no match field":     {[]string{"arn: $role/Dev\n    sessionName: ann\n    ", ""}, unreadable},
 		"nearly spelt right": {[]string{"sessionName: ann", "sesionName: ann"}, unreadable},
 		"a rule's key":       {[]string{"- arn:", "- rolearn:"}, unreadable},
+		"a pattern's key":    {[]string{"sessionName: ann", "rolearnLike: x"}, unreadable},
 		"unreadable ARN":     {[]string{"$role/Dev", "Dev"}, unreadable},
 		"wildcard in a name": {[]string{"ann", "ann*"}, unreadable},
 		"a list as a value":  {[]string{"ann", "[ann]"}, unreadable},

@@ -39,8 +39,8 @@ func pairsOf(n *yaml.Node, s section) []pair {
 	return pairs
 }
 
-// A setting says where an entry stands, and what its neighbours show about it.
-type setting struct {
+// An entryContext says where an entry stands, and what its neighbours show about it.
+type entryContext struct {
 	section section
 	at      *yaml.Node // gives the entry its line
 	// cutShort says that its last lines have slipped out of it.
@@ -52,7 +52,7 @@ type setting struct {
 }
 
 // entry reads one item of mapRoles, mapUsers or mapGroups, or a custom resource's spec.
-func (r *reader) entry(n *yaml.Node, in setting) {
+func (r *reader) entry(n *yaml.Node, in entryContext) {
 	pairs := pairsOf(n, in.section)
 	for _, p := range pairs {
 		if p.name == "" {
@@ -67,7 +67,7 @@ func (r *reader) entry(n *yaml.Node, in setting) {
 	strays := r.findStrays(pairs)
 	severity := in.section.errorSeverity()
 	if strays.found {
-		severity = document.Slip // such a file starts today, with the last of each key
+		severity = document.Slip // a stray key never stops start-up
 	}
 	e := &Entry{Located: Located{File: r.Name, Node: in.at}, Values: valuesOf(strays.own)}
 	e.GroupNames = r.Texts(e.Groups, severity, "groups")
@@ -83,7 +83,10 @@ func (r *reader) entry(n *yaml.Node, in setting) {
 	e.Rules, e.Fault, e.HasStrayKeys = rules, worst.message, strays.found
 	r.Entries = append(r.Entries, e)
 	isDamaged := strays.found || worst.cost >= invalid
-	r.addRules(e, in.section, worst.cost, isDamaged && certain != refusing)
+	// An unreadable restriction that is surely this entry's refuses at once.
+	// With any other damage, the last good rule wins if there is one.
+	provisional := isDamaged && certain != refusing
+	r.addRules(e, in.section, worst.cost, provisional)
 	// Only an error keeps a last good rule. A mere warning must not block a revocation.
 	if isDamaged && slices.ContainsFunc(f, func(one fault) bool { return one.severity != document.Warning }) {
 		r.damage(n)
@@ -139,7 +142,7 @@ func (r *reader) addRules(e *Entry, s section, worst cost, provisional bool) {
 }
 
 // unreadKeys judges the keys that parseRule does not see, or sees in the wrong list.
-func unreadKeys(pairs []pair, in setting) faults {
+func unreadKeys(pairs []pair, in entryContext) faults {
 	const refuses = "this rule refuses its callers, because "
 	var f faults
 	known := ruleKeys[in.section]
@@ -181,12 +184,12 @@ func restrictionAmong(groups *yaml.Node) *yaml.Node {
 }
 
 // isDenyHeading reports whether a pair is the line that should open the deny list, indented too far.
-func isDenyHeading(p pair, in setting) bool {
+func isDenyHeading(p pair, in entryContext) bool {
 	return in.beforeDenies && ascii.EqualFold(p.key.Value, "deny") && document.Absent(p.value)
 }
 
 // doubtsAbout gives the faults that leave it open what an entry's rule is.
-func doubtsAbout(strays strays, in setting) faults {
+func doubtsAbout(strays strays, in entryContext) faults {
 	f := strays.doubts
 	if in.cutShort {
 		f.add(in.at, document.Slip, refusing, "the last lines of this rule seem to have slipped out of it, "+
@@ -206,7 +209,7 @@ func doubtsAbout(strays strays, in setting) faults {
 }
 
 // severalMatches gives the fault of an entry that says more than once whom it is for.
-func severalMatches(pairs []pair, in setting) (f faults, several bool) {
+func severalMatches(pairs []pair, in entryContext) (f faults, several bool) {
 	count := func(names ...string) (n int) {
 		for _, p := range pairs {
 			if slices.Contains(names, p.name) {
@@ -240,7 +243,7 @@ func severalMatches(pairs []pair, in setting) (f faults, several bool) {
 
 // runTogether reads an entry that holds several rules. None of them admits
 // anyone, and each keeps its pin, or refuses if it has an unreadable restriction.
-func (r *reader) runTogether(n *yaml.Node, pairs []pair, in setting, f faults) {
+func (r *reader) runTogether(n *yaml.Node, pairs []pair, in entryContext, f faults) {
 	r.report(f, in.section.errorSeverity())
 	isARN := func(p pair) bool { return p.name == "rolearn" || p.name == "userarn" }
 	firstARN := slices.IndexFunc(pairs, isARN)

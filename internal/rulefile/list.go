@@ -35,7 +35,7 @@ func (r *reader) rules(s section, list *yaml.Node) {
 			r.damage(item)
 			continue
 		}
-		in := setting{section: s, at: item}
+		in := entryContext{section: s, at: item}
 		if i+1 < len(items) {
 			next := items[i+1]
 			in.cutShort = !r.RequireUserID && isRestOf(item, next, s)
@@ -104,6 +104,7 @@ func (r *reader) goesOnAfter(list *yaml.Node, s section) bool {
 // listInText reads a section whose value is held as text, as in a ConfigMap.
 // The docs and err are the result of parsing that text.
 func (r *reader) listInText(s section, text string, docs []*yaml.Node, err error) {
+	// Two backticks count as an empty list, since ConfigMaps with that value exist.
 	if strings.TrimSpace(text) == "``" || len(docs) == 0 && err == nil {
 		return
 	}

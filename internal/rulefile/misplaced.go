@@ -74,11 +74,11 @@ func isContainer(key string) bool {
 	return document.Near(key, 2, "server") != "" || document.Near(key, 1, "data") != ""
 }
 
-// searchPair looks for rules and denies under a key. Under a key that we know
-// to hold no list of entries, loose is set, and entries count with no section
-// above them. Under any other, they may be the entries of a section that was
-// renamed on purpose.
-func (r *reader) searchPair(key string, value *yaml.Node, loose bool) found {
+// searchPair looks for misplaced rules and denies under a key. With countBare, an
+// entry counts even with no heading such as mapRoles above it. That is set only
+// under known keys: under an unknown one, the entries may be those of a section
+// that was renamed to turn it off.
+func (r *reader) searchPair(key string, value *yaml.Node, countBare bool) found {
 	switch {
 	case r.isRead(value):
 		return found{} // it is an anchor that a section uses
@@ -90,34 +90,34 @@ func (r *reader) searchPair(key string, value *yaml.Node, loose bool) found {
 	case isRenamedSection(key) && !isContainer(key):
 		return found{}
 	}
-	return r.search(value, loose)
+	return r.search(value, countBare)
 }
 
 // search is searchPair for a value.
-func (r *reader) search(n *yaml.Node, loose bool) found {
+func (r *reader) search(n *yaml.Node, countBare bool) found {
 	var f found
 	for key, value := range n.Pairs() {
-		f = f.or(r.searchInner(key.Value, value, loose))
+		f = f.or(r.searchInner(key.Value, value, countBare))
 	}
 	if n.Kind == yaml.Sequence {
 		for _, item := range n.Items {
-			f = f.or(r.searchItem(item, loose))
+			f = f.or(r.searchItem(item, countBare))
 		}
 	}
 	// Lines that have lost their heading can be folded into the value above them.
-	if text := n.Text(); loose && (strings.Contains(text, " - ") || strings.Contains(text, "\n")) {
+	if text := n.Text(); countBare && (strings.Contains(text, " - ") || strings.Contains(text, "\n")) {
 		f = f.or(r.searchText(n))
 	}
 	return f
 }
 
 // searchInner is searchPair for a key inside a value that is not read.
-func (r *reader) searchInner(key string, value *yaml.Node, loose bool) found {
+func (r *reader) searchInner(key string, value *yaml.Node, countBare bool) found {
 	switch {
 	case strings.Contains(key, ":"):
 		return found{} // the API server's managedFields hold f:mapRoles
 	case nearRuleSection(key), nearDenyList(key, value), isContainer(key):
-		return r.searchPair(key, value, loose || isContainer(key))
+		return r.searchPair(key, value, countBare || isContainer(key))
 	case isRenamedSection(key):
 		return found{}
 	case ascii.EqualFold(key, "scrubbedAccounts"):
@@ -125,23 +125,23 @@ func (r *reader) searchInner(key string, value *yaml.Node, loose bool) found {
 		entries := slices.DeleteFunc(document.Items(value), func(n *yaml.Node) bool { return n.Kind == yaml.Scalar })
 		value = &yaml.Node{Kind: yaml.Sequence, Items: entries}
 	}
-	return r.search(value, loose && document.Known(key, settingNames) != "")
+	return r.search(value, countBare && document.Known(key, settingNames) != "")
 }
 
-func (r *reader) searchItem(item *yaml.Node, loose bool) found {
+func (r *reader) searchItem(item *yaml.Node, countBare bool) found {
 	// An entry of server.accounts has an id, and a roleARN that is no rule's.
 	grants := item.Get("username") != nil || item.Get("groups") != nil
 	isRule := matchKeyOf(item) != "" && (grants || hasOnlyKeys(item, matchKeys...))
 	isAccount := arn.IsAccount(item.Text()) && r.lists[mapAccounts] == nil
 	switch {
-	case loose && (isRule || isAccount):
+	case countBare && (isRule || isAccount):
 		r.misplacedRules(item)
 		return found{rules: true}
-	case loose && looksLikeDeny(item):
+	case countBare && looksLikeDeny(item):
 		r.misplacedDeny(item)
 		return found{denies: true}
 	}
-	return r.search(item, loose)
+	return r.search(item, countBare)
 }
 
 // searchText searches a value that may be YAML held as text, as after "server: |".

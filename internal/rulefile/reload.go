@@ -22,7 +22,7 @@ type State struct {
 
 	parsed         sectionSet // the sections that have parsed at least once
 	loaded         bool
-	deniesWereRead bool
+	deniesEverRead bool
 }
 
 // Rules gives the rules for the source's table.
@@ -50,10 +50,13 @@ func Reload(last State, c *Contents) State {
 	next.items, next.dormant = reloadRules(last, c)
 	next.Denies = reloadDenies(last, c)
 
-	// A source that does not parse may hide a deny list, and one that is absent may bring one.
-	deniesAreRead := !c.deniesUnreadable && c.unparsedSections&denyList.bit() == 0 && !c.isAbsent
-	next.deniesWereRead = last.deniesWereRead || deniesAreRead
-	next.DeniesUnknown = !next.deniesWereRead && (c.deniesUnreadable || last.DeniesUnknown && !c.isAbsent)
+	// Logins fail only while the deny list has never been read, and has been seen to be
+	// unreadable. A source that does not parse may hide a list, and one that is absent
+	// may bring one, so neither counts as read. Deleting the source ends the failure.
+	readNow := !c.deniesUnreadable && c.unparsedSections&denyList.bit() == 0 && !c.isAbsent
+	seenUnreadable := c.deniesUnreadable || last.DeniesUnknown && !c.isAbsent
+	next.deniesEverRead = last.deniesEverRead || readNow
+	next.DeniesUnknown = seenUnreadable && !next.deniesEverRead
 
 	// A server must not report ready because all its rules have slipped out of place.
 	lostAll := c.hasMisplacedRules && !slices.ContainsFunc(next.items, Item.admits)
@@ -136,44 +139,44 @@ func lastGood(last State, c *Contents) (kept map[int][]Item, dormant []Item) {
 // survivors gives those of the last rules for one match that stay beside the
 // new ones for it, given that a damaged part names that match.
 func survivors(olds, news []Item) []Item {
-	unmatched := map[grant]int{}
+	unmatched := map[ruleValue]int{}
 	for _, old := range olds {
-		unmatched[grantOf(old.rule)]++
+		unmatched[valueOf(old.rule)]++
 	}
 	hasProvisional := false
 	for _, item := range news {
-		switch g := grantOf(item.rule); {
+		switch value := valueOf(item.rule); {
 		case item.provisional:
 			hasProvisional = true
 		case item.rule.Effect == policy.Refuses:
 			return nil // a restriction that cannot be read grants nothing, now or from before
-		case unmatched[g] == 0:
+		case unmatched[value] == 0:
 			return nil // a valid rule has been changed or added, and the old ones must not outrank it
 		default:
-			unmatched[g]-- // this one is still there, and needs no stand-in
+			unmatched[value]-- // this one is still there, and needs no stand-in
 		}
 	}
 	var stay []Item
 	for _, old := range olds {
-		g := grantOf(old.rule)
-		if unmatched[g] > 0 && !(old.provisional && hasProvisional) {
-			unmatched[g]--
+		value := valueOf(old.rule)
+		if unmatched[value] > 0 && !(old.provisional && hasProvisional) {
+			unmatched[value]--
 			stay = append(stay, old)
 		}
 	}
 	return stay
 }
 
-// A grant is all of a rule that decides anything, in a form that can be compared.
-type grant struct {
+// A ruleValue is all of a rule that decides anything, in a form that can be compared.
+type ruleValue struct {
 	scope                    policy.Scope
 	effect                   policy.Effect
 	userID, username, groups string
 	expires                  string
 }
 
-func grantOf(rule *policy.Rule) grant {
-	return grant{
+func valueOf(rule *policy.Rule) ruleValue {
+	return ruleValue{
 		scope:    rule.Scope,
 		effect:   rule.Effect,
 		userID:   rule.UserID,

@@ -58,7 +58,7 @@ func (r *reader) spec(at, spec *yaml.Node) {
 	if groups := spec.Get("groups"); groups.Text() != "" {
 		r.Report(groups, document.Error, "the API server takes only a list as groups; put the value in brackets")
 	}
-	r.entry(spec, setting{section: customResource, at: at})
+	r.entry(spec, entryContext{section: customResource, at: at})
 }
 
 // Append adds the Contents of one more custom resource to c.

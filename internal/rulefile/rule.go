@@ -16,7 +16,8 @@ type fault struct {
 	message  string
 }
 
-// A cost is what a fault does to its rule. The highest of an entry's counts.
+// A cost is what a fault does to its rule. Of an entry's faults, the highest cost
+// decides. parseDeny says what the costs mean for a deny.
 type cost uint8
 
 const (

@@ -1,12 +1,21 @@
 // Package rulefile turns the text of a source into rules, denies and problems.
-// It does no I/O. Only this package can keep a rule out of a table.
+// It does no I/O. It alone judges whether a rule is valid.
 //
 // Each Read function returns the [Contents] of one state of a source, and
 // [Reload] says what is then in force, given what was in force before. Together
 // they keep one promise: a slip never gives anyone more than before, and never
 // takes access from someone whose rule was not touched.
 //
-// Read rule.go and deny.go first, then reload.go.
+// Read rule.go and deny.go first, then reload.go. They use these terms:
+//
+//   - A slip is an editing mistake that can be detected, such as a lost dash.
+//     The severity document.Slip is an error that does not stop start-up.
+//   - A match is the ARN, pattern, permission set or account that a rule is for.
+//   - A pin is a rule's userid. A restriction is a pin or an expires.
+//   - A last good rule is one that was in force before this edit.
+//   - A damaged part is text that gives no valid rule, but may still name a match.
+//   - A stray is a key that YAML has given to the entry above its own.
+//   - A doubt is a fault that may not be this entry's, so its last good rule wins.
 package rulefile
 
 import (

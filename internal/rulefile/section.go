@@ -72,8 +72,8 @@ func nearRuleSection(key string) bool {
 	return document.Near(key, 2, SectionKeys[:denyList]...) != ""
 }
 
-// nearDenyList reports whether a key is deny or a near miss of it. Words such as
-// env are two edits away, so that far off the value must look the part.
+// nearDenyList reports whether a key is deny or a misspelling of it. Two edits also
+// reach words such as env, so at that distance the value must look like a deny list.
 func nearDenyList(key string, value *yaml.Node) bool {
 	variants := []string{"denies", "denied", "denylist", "deny_list", "deny-list", "denyrules", "mapdeny"}
 	if document.Near(key, 1, "deny") != "" || slices.Contains(variants, ascii.Lower(key)) {

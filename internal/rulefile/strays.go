@@ -36,22 +36,22 @@ func (r *reader) findStrays(pairs []pair) strays {
 		before, after := pairs[:i], pairs[i:]
 		switch {
 		case p.name == "grouparn" && hasOtherMatch:
-			return s.from(before, after, "this grouparn is inside another rule; start a rule for it under mapGroups")
+			return s.splitAt(before, after, "this grouparn is inside another rule; start a rule for it under mapGroups")
 		case i == 0:
 		case pairs[i-1].name == "groups" && endsInRule(pairs[i-1].value):
-			return s.from(before, after, "the rule that starts above is indented like a group; line up its dash")
+			return s.splitAt(before, after, "the rule that starts above is indented like a group; line up its dash")
 		case !commentedOutItem(r.between(pairs[i-1], p), matchKeys):
 		case firstGrant < 0 || firstGrant >= i:
 			s.faults.add(p.key, document.Warning, harmless, "the keys after the commented-out rule go to the ARN "+
 				"above it; if you did not swap the two on purpose, comment those keys out too")
 		case lastThatCounts >= i:
-			return s.from(before, after, commentedOut)
+			return s.splitAt(before, after, commentedOut)
 		}
 		if own, stray, isCut := r.cutGroups(p); isCut {
-			return s.from(append(slices.Clip(before), own), append([]pair{stray}, after[1:]...), commentedOut)
+			return s.splitAt(append(slices.Clip(before), own), append([]pair{stray}, after[1:]...), commentedOut)
 		}
 	}
-	return s.fromRepeats(pairs)
+	return s.splitAtRepeats(pairs)
 }
 
 // cutGroups splits a list of groups at a commented-out rule between two of its items.
@@ -72,13 +72,13 @@ func (r *reader) cutGroups(p pair) (own, stray pair, isCut bool) {
 	return own, stray, false
 }
 
-// from is for an entry that is known to end after the pairs before.
-func (s strays) from(before, after []pair, cause string) strays {
+// splitAt is for an entry that is known to end between before and after.
+func (s strays) splitAt(before, after []pair, cause string) strays {
 	s.found = true
 	s.faults.add(after[0].key, document.Slip, harmless,
 		"%q and the keys after it do not count for the rule above: %s", after[0].key.Value, cause)
 	// The first part may have strays of its own.
-	s = s.fromRepeats(before)
+	s = s.splitAtRepeats(before)
 	// With no username or groups after it, a restriction may well be the first rule's.
 	if !slices.ContainsFunc(after, pair.isGrant) {
 		s.own = slices.Concat(s.own, newRestrictions(after, s.own))
@@ -86,8 +86,8 @@ func (s strays) from(before, after []pair, cause string) strays {
 	return s
 }
 
-// fromRepeats finds strays by a key that is repeated with another value.
-func (s strays) fromRepeats(pairs []pair) strays {
+// splitAtRepeats finds strays by a key that is repeated with another value.
+func (s strays) splitAtRepeats(pairs []pair) strays {
 	s.own = pairs
 	repeats, differs := findRepeats(pairs)
 	if differs == nil {
@@ -102,7 +102,8 @@ func (s strays) fromRepeats(pairs []pair) strays {
 	s.faults.add(differs, document.Slip, harmless, "%q is repeated with another value, which does not count; "+
 		"the first line of a rule, such as - rolearn:, is probably missing or commented out above it", differs.Value)
 
-	// The lost line stood after the first of each repeated key, and before the first repeat.
+	// In username, groups, username, groups, the lost "- rolearn:" stood between the
+	// first groups and the second username. Keys before that gap are surely this rule's.
 	end := repeats[0].again
 	surelyOwn := 0
 	for _, repeat := range repeats {

@@ -29,7 +29,7 @@ type backend struct {
 	state   rulefile.State
 	objects objects
 
-	loaded   atomic.Pointer[loaded] // nil until something has been read
+	loaded   atomic.Pointer[loadResult] // nil until something has been read
 	problems atomic.Int64
 	failures *atomic.Uint64
 
@@ -38,10 +38,10 @@ type backend struct {
 	markTried func()
 }
 
-// loaded is the result of one load. It is swapped whole and never changed.
-type loaded struct {
-	link policy.Backend
-	at   time.Time
+// A loadResult is the result of one load. It is swapped whole and never changed.
+type loadResult struct {
+	inForce policy.Backend
+	at      time.Time
 	// These count the valid rules and the denies, for the metrics.
 	ruleEnds, denyEnds ends
 
@@ -63,12 +63,12 @@ func (f *Follower) newBackend(name string) *backend {
 	return b
 }
 
-// link gives the backend as a link of the chain.
-func (b *backend) link() policy.Backend {
+// policyBackend gives what policy.Decide needs of this backend.
+func (b *backend) policyBackend() policy.Backend {
 	// The order counts: a load stores its result before it closes tried.
 	starting := b.isStarting()
 	if l := b.loaded.Load(); l != nil {
-		return l.link
+		return l.inForce
 	}
 	return policy.Backend{Name: b.name, Incomplete: true, Starting: starting}
 }
@@ -97,30 +97,30 @@ func (b *backend) awaitFirstLoad(ctx context.Context) {
 	}
 }
 
-// A review is what the lints and the notes on migration say of a source.
-type review struct {
+// A lintResult is what the lints and the notes on migration say of a source.
+type lintResult struct {
 	problems  []document.Problem
 	different int // how many rules the original treats otherwise
 }
 
-func (b *backend) review(c *rulefile.Contents) review {
+func (b *backend) lint(c *rulefile.Contents) lintResult {
 	_, different := inspect.Migration(c)
-	return review{problems: inspect.Lint(c, b.cfg.LintOptions(b.name, time.Now())), different: different}
+	return lintResult{problems: inspect.Lint(c, b.cfg.LintOptions(b.name, time.Now())), different: different}
 }
 
 // load puts a new state of the source in force.
 func (b *backend) load(c *rulefile.Contents) {
-	r := b.review(c)
+	r := b.lint(c)
 	// The entries hold all of the YAML, which takes more memory than the table that is built next.
 	c.Entries = nil
-	b.loadReviewed(c, r)
+	b.loadLinted(c, r)
 }
 
-func (b *backend) loadReviewed(c *rulefile.Contents, r review) {
+func (b *backend) loadLinted(c *rulefile.Contents, r lintResult) {
 	now := time.Now()
 	b.state = rulefile.Reload(b.state, c)
-	l := &loaded{link: b.cfg.Backend(b.name, b.state), at: now, state: b.state, objects: b.objects}
-	table := l.link.Table
+	l := &loadResult{inForce: b.cfg.Backend(b.name, b.state), at: now, state: b.state, objects: b.objects}
+	table := l.inForce.Table
 	duplicates := inspect.Duplicates(table, now)
 	for _, rule := range table.Rules() {
 		if rule.Effect == policy.Admits && duplicates[rule] == nil {
@@ -145,7 +145,7 @@ func (b *backend) loadReviewed(c *rulefile.Contents, r review) {
 	for _, name := range slices.Compact(c.Unparsed) {
 		b.log.Error("the edit is not in force; of the last good rules, those that it still names stay", "source", name)
 	}
-	if l.link.DeniesUnknown {
+	if l.inForce.DeniesUnknown {
 		b.log.Error("the deny list has never been readable, so logins that reach it fail; run validate")
 	}
 	if b.name == rulefile.CRD {
@@ -169,7 +169,7 @@ func (b *backend) status(now time.Time) Status {
 	if l == nil {
 		return s
 	}
-	s.Loaded = !l.link.Incomplete && !l.link.DeniesUnknown
+	s.Loaded = !l.inForce.Incomplete && !l.inForce.DeniesUnknown
 	if s.Loaded {
 		s.LoadedAt = l.at
 	}

@@ -7,10 +7,12 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/filewatch"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/rulefile"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 )
 
 // openConfigFile loads the config file at start-up, when an error in a rule is
@@ -103,4 +105,15 @@ func (b *backend) openDynamicFile() {
 			}
 		})
 	}
+}
+
+// startUpError joins the problems with which no server starts. It is nil if there is none.
+func startUpError(problems []document.Problem) error {
+	var errs []error
+	for _, p := range problems {
+		if p.Severity == document.Error && len(errs) < maxLogged {
+			errs = append(errs, errors.New(strings.TrimPrefix(document.Place(p.File, p.Line)+": "+p.Message, ": ")))
+		}
+	}
+	return errors.Join(errs...)
 }

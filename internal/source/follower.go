@@ -136,7 +136,7 @@ func (f *Follower) Run(ctx context.Context) {
 func (f *Follower) Chain() policy.Chain {
 	backends := *f.backends.Load()
 	chain := policy.Chain{
-		ConfigFile:  f.configFile.link(),
+		ConfigFile:  f.configFile.policyBackend(),
 		Backends:    make([]policy.Backend, len(backends)),
 		VerifyNodes: f.VerifyNodes,
 	}
@@ -144,7 +144,7 @@ func (f *Follower) Chain() policy.Chain {
 		if b == f.configFile {
 			chain.Backends[i] = chain.ConfigFile // the same state, even during a reload
 		} else {
-			chain.Backends[i] = b.link()
+			chain.Backends[i] = b.policyBackend()
 		}
 	}
 	return chain
@@ -193,7 +193,7 @@ func (f *Follower) Status() []Status {
 		s := b.status(time.Now())
 		s.InChain = i < inChain
 		if !s.InChain {
-			s.Loaded, s.Rules = !b.link().DeniesUnknown, 0
+			s.Loaded, s.Rules = !b.policyBackend().DeniesUnknown, 0
 		}
 		if s.InChain || s.Denies > 0 || s.Problems > 0 {
 			all = append(all, s)

@@ -2,9 +2,7 @@ package source
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"strings"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/rulefile"
@@ -34,18 +32,7 @@ func logProblems(log *slog.Logger, d *document.Document) int {
 	return total
 }
 
-// startUpError joins the problems with which no server starts. It is nil if there is none.
-func startUpError(problems []document.Problem) error {
-	var errs []error
-	for _, p := range problems {
-		if p.Severity == document.Error && len(errs) < maxLogged {
-			errs = append(errs, errors.New(strings.TrimPrefix(document.Place(p.File, p.Line)+": "+p.Message, ": ")))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func (b *backend) logLoaded(l *loaded, different int) {
+func (b *backend) logLoaded(l *loadResult, different int) {
 	status := b.status(l.at)
 	isForDeniesAlone := b.name == rulefile.MountedFile && !b.cfg.mayUse(rulefile.MountedFile)
 	switch {
@@ -62,7 +49,7 @@ func (b *backend) logLoaded(l *loaded, different int) {
 		return
 	}
 	// The original has these messages and fields.
-	for _, rule := range l.link.Table.Rules() {
+	for _, rule := range l.inForce.Table.Rules() {
 		grant := []any{"username", rule.Username, "groups", rule.Groups, "rule", rule.Origin.String()}
 		switch {
 		case rule.Effect != policy.Admits:

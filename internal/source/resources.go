@@ -32,7 +32,7 @@ type resource struct {
 // A readSpec is what is kept of a spec, so that an edit of one object parses only that one.
 type readSpec struct {
 	items []rulefile.Item
-	review
+	lintResult
 }
 
 func decodeResource(o kube.Object) *resource {
@@ -139,11 +139,11 @@ func (b *backend) watchResources(ctx context.Context, client *kube.Client) {
 
 func (b *backend) loadResources(resources []*resource) {
 	all := &rulefile.Contents{Items: make([]rulefile.Item, 0, len(resources))}
-	var total review
+	var total lintResult
 	for _, res := range resources {
 		if res.read == nil {
 			c := rulefile.ReadResource(res.name, res.spec, b.cfg.Options(b.name))
-			res.read = &readSpec{items: c.Items, review: b.review(c)}
+			res.read = &readSpec{items: c.Items, lintResult: b.lint(c)}
 			res.read.problems = append(c.Problems, res.read.problems...)
 		}
 		all.Items = append(all.Items, res.read.items...)
@@ -151,7 +151,7 @@ func (b *backend) loadResources(resources []*resource) {
 		total.different += res.read.different
 	}
 	b.objects.resources = resources
-	b.loadReviewed(all, total)
+	b.loadLinted(all, total)
 }
 
 // readResources reads a list of objects once.

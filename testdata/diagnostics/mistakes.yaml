@@ -10,7 +10,7 @@ data:
     - {rolearn: "arn:aws:iam::111122223333:role/C", username: “c”, groups: ["one\u00A0", "t\u200Bwo"]}
     - {rolearn: "arn:aws:iam::111122223333:role/D", groups: [system:master, System:Nodes, system:boostrapers]}
     - {rolearnLike: "arn:aws:iam::111122223333:role/*", groups: [system:masters]}
-    - {rolearn: "arn:aws:iam::111122223333:role/E", username: "system:kube-controller-manager"}
+    - {rolearn: "arn:aws:iam::111122223333:role/E", username: "system:kube-controller-manager", userid: ""}
     - {rolearn: "arn:aws:iam::111122223333:role/F", username: "system:serviceaccount:kube-system:ci", owner: ann}
   mapUsers: "- userarn: arn:aws:iam::111122223333:user/A\n  username: n:{{EC2PrivateDNSName}}\n- userarn: arn:aws:iam::111122223333:user/B\n  username: b:{{SessionName}}\n"
   mapAccounts: |

@@ -3,9 +3,16 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +23,7 @@ import (
 
 // A motoServer stands in for EC2 and IAM. STS stays the local AWS's, which checks signatures.
 type motoServer struct {
+	url string
 	env []string // for the server, and for the AWS CLI
 }
 
@@ -36,7 +44,7 @@ func startMoto(t *testing.T, aws *awstest.AWS) motoServer {
 		"AWS_REGION=eu-west-1",
 		"AWS_ENDPOINT_URL_EC2=http://127.0.0.1:"+port,
 		"AWS_ENDPOINT_URL_IAM=http://127.0.0.1:"+port)
-	return motoServer{env: aws.Env(home, settings...)}
+	return motoServer{url: "http://127.0.0.1:" + port, env: aws.Env(home, settings...)}
 }
 
 // run runs the AWS CLI with arguments that hold no spaces, and returns its output as text.
@@ -58,6 +66,25 @@ func (m motoServer) launch(t *testing.T, flags string) (id, name string) {
 	return id, name
 }
 
+// ec2WithProfileID gives the URL of moto's EC2 with one fault mended. As the ID of an
+// instance's profile, moto gives that of the association, and AWS the profile's own.
+func (m motoServer) ec2WithProfileID(t *testing.T, profileID string) string {
+	target, err := url.Parse(m.url)
+	must(t, err)
+	associationID := regexp.MustCompile(`iip-assoc-[0-9a-f]+`)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.ModifyResponse = func(reply *http.Response) error {
+		defer reply.Body.Close()
+		body, err := io.ReadAll(reply.Body)
+		reply.Body = io.NopCloser(bytes.NewReader(associationID.ReplaceAll(body, []byte(profileID))))
+		reply.Header.Del("Content-Length")
+		return err
+	}
+	server := httptest.NewServer(proxy)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
 // withID gives keys the principal ID that moto has made up for their user or role.
 func withID(aws *awstest.AWS, keys awstest.Keys, id string) awstest.Keys {
 	keys.UserID = id
@@ -72,12 +99,14 @@ func TestGroupsAndVerifiedNodesWithMoto(t *testing.T) {
 	m.run(t, "iam create-group --group-name Developers --path /eng/")
 	m.run(t, "iam add-user-to-group --user-name alice --group-name Developers")
 	roleID := m.run(t, "iam create-role --role-name Node --assume-role-policy-document {} --query Role.RoleId")
-	m.run(t, "iam create-instance-profile --instance-profile-name workers --path /eks/")
+	profileID := m.run(t, "iam create-instance-profile --instance-profile-name workers --path /eks/ "+
+		"--query InstanceProfile.InstanceProfileId")
 	m.run(t, "iam add-role-to-instance-profile --instance-profile-name workers --role-name Node")
 	node, name := m.launch(t, "--iam-instance-profile Name=workers")
 	bare, _ := m.launch(t, "")
 
-	s := c.serve(t, harness.ServerOptions{Env: m.env, Config: `server:
+	env := append(m.env, "AWS_ENDPOINT_URL_EC2="+m.ec2WithProfileID(t, profileID))
+	s := c.serve(t, harness.ServerOptions{Env: env, Config: `server:
   verifyNodes: true
   mapGroups:
   - {grouparn: "` + motoIAM + `group/Developers", username: "iam:{{UserName}}"}

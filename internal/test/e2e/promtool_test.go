@@ -16,7 +16,7 @@ func TestPromtoolReadsTheMetrics(t *testing.T) {
 	aws := awstest.Start(t)
 	env := aws.Env(t.TempDir(), aws.Session(roleARN("ControlPlane"), "server", time.Hour).Env()...)
 	s := harness.Serve(t, harness.ServerOptions{
-		Config: nodeConfig,
+		Config: nodeConfig + "  mapGroups: [{grouparn: 'arn:aws:iam::111122223333:group/Dev'}]\n",
 		Args:   []string{"--cluster-id", clusterID},
 		Env:    env,
 	})
@@ -31,6 +31,9 @@ func TestPromtoolReadsTheMetrics(t *testing.T) {
 		must(t, err)
 		clear()
 	}
+	aws.Inject(awstest.Fault{Service: awstest.IAM, Drop: true, Times: 1})
+	_, err := s.Review(freshToken(aws.User("arn:aws:iam::111122223333:user/ann")))
+	must(t, err)
 	_, page, err := s.Get(s.URL + "/metrics")
 	must(t, err)
 	for line := range strings.Lines(page) {
@@ -39,10 +42,11 @@ func TestPromtoolReadsTheMetrics(t *testing.T) {
 		}
 	}
 
-	// The original's label names, which dashboards select by.
+	// The original's label names, which dashboards select by. IAM's follow EC2's.
 	const camelCase = " label names should be written in 'snake_case' not 'camelCase'"
 	want := []string{
 		"aws_iam_authenticator_ec2_responses_total" + camelCase,
+		"aws_iam_authenticator_iam_responses_total" + camelCase,
 		"aws_iam_authenticator_sts_connection_failures_total" + camelCase,
 		"aws_iam_authenticator_sts_responses_total" + camelCase,
 		"aws_iam_authenticator_sts_throttling_total" + camelCase,

@@ -54,15 +54,15 @@ func (b *backend) linkAfter(writes map[string]Write) policy.Backend {
 	held := b.loaded.Load()
 	if b.name == rulefile.CRD {
 		if held == nil {
-			return b.link() // the other objects are unknown
+			return b.policyBackend() // the other objects are unknown
 		}
 		return b.cfg.Backend(b.name, rulefile.Reload(held.state, resourcesAfter(held.resources, writes)))
 	}
 
-	held = cmp.Or(held, &loaded{})
+	held = cmp.Or(held, &loadResult{})
 	write := writes[rulefile.AWSAuth]
 	if Version(held.awsAuthVersion) > write.Replaces {
-		return held.link
+		return held.inForce
 	}
 	return b.cfg.Backend(b.name, rulefile.Reload(held.state, write.Read()))
 }
