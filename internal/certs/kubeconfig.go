@@ -49,8 +49,7 @@ contexts:
 func (w Webhook) WriteKubeconfig(pair tls.Certificate) error {
 	authority := w.authority(pair, followingLinks(w.StateDir))
 	if info, err := os.Stat(w.Kubeconfig); err == nil && !info.Mode().IsRegular() {
-		// Such as /dev/null, which root could replace.
-		return os.WriteFile(w.Kubeconfig, w.kubeconfigText(authority), 0o644)
+		return writeToDevice(w.Kubeconfig, w.kubeconfigText(authority))
 	}
 	return w.updateKubeconfig(linkedFile(w.Kubeconfig), authority)
 }

@@ -21,15 +21,38 @@ type linkedFile string
 func (f linkedFile) read() ([]byte, error) { return safefile.Read(string(f)) }
 
 func (f linkedFile) write(data []byte) error {
-	path := string(f)
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
+	path, err := targetToWrite(string(f))
+	if err != nil {
+		return err
 	}
-	err := os.MkdirAll(filepath.Dir(path), 0o755)
+	err = os.MkdirAll(filepath.Dir(path), 0o755)
 	if err != nil {
 		return err
 	}
 	return safefile.Write(path, data, 0o644)
+}
+
+// writeToDevice writes to a pipe, or to a device such as /dev/null. A rename by
+// root would put a regular file in its place.
+func writeToDevice(path string, data []byte) error {
+	_, err := targetToWrite(path)
+	if err != nil {
+		return err
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	if info.Mode()&(fs.ModeCharDevice|fs.ModeNamedPipe) == 0 {
+		return fmt.Errorf("%s is no place for a kubeconfig; name a file with --generate-kubeconfig", path)
+	}
+	_, err = f.Write(data)
+	return err
 }
 
 // A guardedFile is for root, because the kubeconfig's directory may belong to

@@ -108,3 +108,33 @@ func TestRotatedPairStaysTheServers(t *testing.T) {
 		}
 	}
 }
+
+func TestWhoseKubeconfigLinkRootFollows(t *testing.T) {
+	needRoot(t)
+	for name, c := range map[string]struct {
+		linkOwner, directoryOwner int
+		followed                  bool
+	}{
+		"root's":                           {linkOwner: 0, directoryOwner: serverUser, followed: true},
+		"a user's, into that user's":       {linkOwner: serverUser, directoryOwner: serverUser, followed: true},
+		"not a user's, into root's":        {linkOwner: serverUser, directoryOwner: 0},
+		"not a user's, into a third one's": {linkOwner: serverUser, directoryOwner: earlierUser},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, other := newWebhook(t), t.TempDir()
+			must(t, os.WriteFile(filepath.Join(other, "file"), []byte("precious"), 0o600))
+			must(t, os.Chown(other, c.directoryOwner, -1))
+			before := contents(other)
+			second := filepath.Join(filepath.Dir(w.Kubeconfig), "second")
+			must(t, os.Symlink(filepath.Join(other, "file"), second))
+			must(t, os.Lchown(second, c.linkOwner, -1))
+			must(t, os.Remove(w.Kubeconfig))
+			must(t, os.Symlink("second", w.Kubeconfig))
+
+			err := w.WriteKubeconfig(certificate(t, w.StateDir))
+			if written := contents(other) != before; (err == nil) != c.followed || written != c.followed {
+				t.Errorf("got %v, and written is %v", err, written)
+			}
+		})
+	}
+}
