@@ -92,9 +92,18 @@ func (d *directory) missing(name string) bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-// open opens a file that passes check. os.Root follows links that stay inside,
-// so we check the name first, and then that we have opened that very file.
+// open opens a file that passes check, in d or in a directory right below it.
+// os.Root follows links that stay inside, so we check the name first, and then
+// that we have opened that very file.
 func (d *directory) open(name string) (*os.File, error) {
+	if parent := filepath.Dir(name); parent != "." {
+		sub, err := d.subdirectory(parent)
+		if err != nil {
+			return nil, err
+		}
+		defer sub.close()
+		return sub.open(filepath.Base(name))
+	}
 	for range maxOpenAttempts {
 		named, err := d.root.Lstat(name)
 		if err != nil {
@@ -116,6 +125,31 @@ func (d *directory) open(name string) (*os.File, error) {
 	return nil, fmt.Errorf("%s keeps being replaced; stop what writes it", d.pathOf(name))
 }
 
+// subdirectory opens a directory that lies right in d, and is no link.
+func (d *directory) subdirectory(name string) (*directory, error) {
+	named, err := d.root.Lstat(name)
+	if err != nil {
+		return nil, d.failed("open", name, err)
+	}
+	if named.Mode()&fs.ModeSymlink != 0 {
+		return nil, symbolicLinkError(d.pathOf(name))
+	}
+	if !named.IsDir() {
+		return nil, d.failed("open", name, syscall.ENOTDIR)
+	}
+	root, err := d.root.OpenRoot(name)
+	if err != nil {
+		return nil, d.failed("open", name, err)
+	}
+	opened, err := root.Stat(".")
+	if err != nil || !os.SameFile(named, opened) {
+		root.Close()
+		return nil, fmt.Errorf("%s has been replaced; stop what changes it", d.pathOf(name))
+	}
+	return &directory{root: root, path: d.pathOf(name), users: d.users}, nil
+}
+
+// check refuses a file that we must not take, as the comment on directory says.
 func (d *directory) check(name string, info fs.FileInfo) error {
 	path := d.pathOf(name)
 	inode, known := inodeOf(info)

@@ -2,6 +2,7 @@ package certs
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -50,7 +51,7 @@ func (w Webhook) InitFor(uid int) error {
 		return err
 	}
 	logPair(w.Log, w.StateDir, w.Hostname, pair.Leaf, made)
-	err = w.updateKubeconfig(kubeconfig, w.authority(pair, state.read))
+	err = w.trustPairInUse(kubeconfig, pair, state)
 	if err != nil {
 		return err
 	}
@@ -61,8 +62,27 @@ func (w Webhook) InitFor(uid int) error {
 	return nil
 }
 
-// ownersChosenByRoot returns the owners of the pair, if only root can have put it
-// there. That is how a node looks on which root gave the key to an earlier server's user.
+// trustPairInUse updates the kubeconfig for pair, and then looks at the state once
+// more. A step of a rotation may have run meanwhile, and we must not undo it.
+func (w Webhook) trustPairInUse(kubeconfig kubeconfigFile, pair tls.Certificate, state *directory) error {
+	written := w.authority(pair, state.read)
+	err := w.updateKubeconfig(kubeconfig, written)
+	if err != nil {
+		return err
+	}
+	pair, err = loadPair(w.StateDir, state.read)
+	if err != nil {
+		return err
+	}
+	wanted := w.authority(pair, state.read)
+	if wanted == written {
+		return nil
+	}
+	return w.updateKubeconfig(kubeconfig, wanted)
+}
+
+// ownersChosenByRoot returns the owners of cert.pem and key.pem, if only root can
+// write to d. Root has then chosen them, as for an earlier server with another uid.
 func (d *directory) ownersChosenByRoot() (uids []int) {
 	info, err := d.root.Stat(".")
 	if err != nil {
@@ -82,16 +102,27 @@ func (d *directory) ownersChosenByRoot() (uids []int) {
 	return uids
 }
 
-// give changes the owner of the very files that it has found to be a pair, so
-// that no other can be slipped in between. The directory goes last: while it is
-// its old owner's, a run that follows a killed one still takes that user's files.
+// give makes uid the owner of the pair and of d. The directory goes last: while it
+// is its old owner's, a run that follows a killed one still takes that user's files.
 func (d *directory) give(uid int) error {
-	cert, err := d.open(CertFile)
+	err := d.changePair(CertFile, KeyFile, func(cert, key *os.File) error {
+		return errors.Join(chown(cert, uid, -1), chown(key, uid, -1))
+	})
+	if err != nil {
+		return err
+	}
+	return d.changeDirectory(".", func(f *os.File) error { return chown(f, uid, -1) })
+}
+
+// changePair calls change with two open files, once it has read them and found
+// them to be a pair. Since they stay open, no other file can be slipped in between.
+func (d *directory) changePair(certName, keyName string, change func(cert, key *os.File) error) error {
+	cert, err := d.open(certName)
 	if err != nil {
 		return err
 	}
 	defer cert.Close()
-	key, err := d.open(KeyFile)
+	key, err := d.open(keyName)
 	if err != nil {
 		return err
 	}
@@ -102,13 +133,7 @@ func (d *directory) give(uid int) error {
 	if err := cmp.Or(certErr, keyErr, parseErr); err != nil {
 		return err
 	}
-	for _, f := range []*os.File{cert, key} {
-		err := chown(f, uid, -1)
-		if err != nil {
-			return err
-		}
-	}
-	return d.changeDirectory(".", func(f *os.File) error { return chown(f, uid, -1) })
+	return change(cert, key)
 }
 
 // chown leaves a file alone that is right already, as it may be on a read-only

@@ -138,3 +138,28 @@ func TestWhoseKubeconfigLinkRootFollows(t *testing.T) {
 		})
 	}
 }
+
+func TestLinksWithinTheStateDirectoryAreNotFollowed(t *testing.T) {
+	w := newWebhook(t)
+	certificate(t, filepath.Join(w.StateDir, "private", "backup"))
+	must(t, os.Symlink("private/backup", filepath.Join(w.StateDir, nextDir)))
+	expectError(t, w.PrepareRotation(), "is a symbolic link")
+
+	must(t, os.Remove(filepath.Join(w.StateDir, CertFile)))
+	must(t, os.Remove(filepath.Join(w.StateDir, KeyFile)))
+	must(t, os.Symlink("private/backup", filepath.Join(w.StateDir, stagingDir)))
+	expectError(t, w.InitFor(os.Geteuid()), "is a symbolic link")
+	if !missing(filepath.Join(w.StateDir, KeyFile)) {
+		t.Error("the private key was copied")
+	}
+}
+
+func TestOnlyAPairIsHandedOver(t *testing.T) {
+	w := newWebhook(t)
+	must(t, os.WriteFile(filepath.Join(w.StateDir, "secret"), []byte("root's alone"), 0o600))
+	state, err := openDirectory(w.StateDir)
+	must(t, err)
+	defer state.close()
+	err = state.changePair(CertFile, "secret", func(_, _ *os.File) error { return nil })
+	expectError(t, err, "PEM data in key")
+}

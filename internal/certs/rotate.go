@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 )
 
 // A rotation replaces the pair in two steps, with a restart of kube-apiserver
@@ -141,7 +142,9 @@ func (r *rotation) moveNextIntoPlace() error {
 		return fmt.Errorf("%s does not trust both certificates, so kube-apiserver would refuse the next one; "+
 			"run init --rotate=prepare again, restart kube-apiserver, and then finish", r.Kubeconfig)
 	}
-	err = errors.Join(r.state.copyAccess(KeyFile, nextKeyFile), r.state.copyAccess(CertFile, NextCertFile))
+	err = r.state.changePair(NextCertFile, nextKeyFile, func(cert, key *os.File) error {
+		return errors.Join(r.state.copyAccess(CertFile, cert), r.state.copyAccess(KeyFile, key))
+	})
 	if err != nil {
 		return fmt.Errorf("giving the next pair the owner of the current one, which may take root: %w", err)
 	}
@@ -159,7 +162,7 @@ func (r *rotation) moveNextIntoPlace() error {
 
 // copyAccess gives a file the owner, group and mode of another, so that the
 // server can read the next pair just as it reads the current one.
-func (d *directory) copyAccess(from, to string) error {
+func (d *directory) copyAccess(from string, to *os.File) error {
 	model, err := d.root.Lstat(from)
 	if err != nil {
 		return d.failed("open", from, err)
@@ -171,19 +174,14 @@ func (d *directory) copyAccess(from, to string) error {
 	if !known {
 		return nil
 	}
-	f, err := d.open(to)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	info, err := f.Stat()
+	info, err := to.Stat()
 	if err != nil {
 		return err
 	}
 	if mode := model.Mode().Perm(); mode != info.Mode().Perm() {
-		err = f.Chmod(mode)
+		err = to.Chmod(mode)
 	}
-	return errors.Join(err, chown(f, inode.uid, inode.gid))
+	return errors.Join(err, chown(to, inode.uid, inode.gid))
 }
 
 // completeMove moves the next certificate into place if its key is there already.

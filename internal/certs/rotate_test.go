@@ -2,8 +2,10 @@ package certs
 
 import (
 	"crypto/x509"
+	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -183,4 +185,26 @@ func TestDamagedNextPairIsNeverPutInPlace(t *testing.T) {
 	if !start(t, w).Equal(current) {
 		t.Error("the current pair is gone")
 	}
+}
+
+// onWrite is a log that runs a function for each line.
+type onWrite struct{ run func() }
+
+func (o onWrite) Write(line []byte) (int, error) {
+	o.run()
+	return len(line), nil
+}
+
+func TestPodThatStartsDuringFinishUndoesNothing(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("there is no --owner")
+	}
+	w := newWebhook(t)
+	next := prepare(t, w)
+	// The init container logs its first line once it has read the old pair.
+	finish := sync.OnceFunc(func() { must(t, w.FinishRotation()) })
+	pod := w
+	pod.Log = slog.New(slog.NewTextHandler(onWrite{run: finish}, nil))
+	must(t, pod.InitFor(os.Geteuid()))
+	expectTrusted(t, w, next)
 }
