@@ -90,7 +90,7 @@ func (a *app) newAccess(f *flags, o updateOptions) (kubeconfig.Access, error) {
 	if err != nil {
 		return kubeconfig.Access{}, err
 	}
-	access := kubeconfig.Access{Name: a.config.ClusterID, Program: program, InstallHint: installHint}
+	access := kubeconfig.Access{Name: a.config.ClusterID, Program: program, InstallHint: installHint, Log: a.log}
 	if f.Given("alias") {
 		access.Name = o.alias
 	}

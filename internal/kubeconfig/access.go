@@ -3,6 +3,7 @@ package kubeconfig
 import (
 	"encoding/base64"
 	"fmt"
+	"log/slog"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -27,6 +28,9 @@ type Access struct {
 	Command     string
 	Args        []string
 	InstallHint string
+
+	// Log, if not nil, is warned of effects on what the user did not name.
+	Log *slog.Logger
 }
 
 // Text returns a kubeconfig with these three entries alone.
@@ -55,6 +59,12 @@ func (a Access) apply(files []*file, main int) error {
 		}
 		editors[i] = edit.Open(f.data)
 	}
+	for _, kind := range []Kind{ClusterKind, UserKind, ContextKind} {
+		old := merged.entry(kind, a.Name)
+		if old.Node != nil && old.Kind != yaml.Mapping {
+			return fmt.Errorf("%s is not a mapping of settings, and would be lost; mend or remove it", old.where)
+		}
+	}
 	user := merged.entry(UserKind, a.Name)
 	if held := a.otherCredentials(user); held != "" {
 		return fmt.Errorf("%s holds other credentials (%s), which would be lost; choose another name with --alias",
@@ -82,7 +92,34 @@ func (a Access) apply(files []*file, main int) error {
 			return fmt.Errorf("%s: %w", f.path, err)
 		}
 	}
+	if a.Log != nil {
+		a.warnOfSideEffects(merged)
+	}
 	return nil
+}
+
+// warnOfSideEffects takes the entries as they were before the change.
+func (a Access) warnOfSideEffects(old *Config) {
+	formerUser := old.entry(ContextKind, a.Name).Get("user").Text()
+	if formerUser != "" && formerUser != a.Name {
+		a.Log.Warn("the context had another user, whose entry stays", "context", a.Name, "user", formerUser)
+	}
+	cluster := old.entry(ClusterKind, a.Name)
+	insecure, _ := boolAt(cluster.Node, "insecure-skip-tls-verify") // kubectl reports a value that is neither
+	if insecure && len(a.CA) == 0 {
+		a.Log.Warn("the cluster keeps insecure-skip-tls-verify, so whoever answers gets your token; "+
+			"give --certificate-authority", "cluster", a.Name)
+	}
+	formerServer, _ := ServerURL(cluster.Get("server").Text()) // "" if there was none
+	if formerServer == "" || formerServer == a.Server {
+		return
+	}
+	for _, name := range old.contextsOf(a.Name) {
+		if name != a.Name {
+			a.Log.Warn("another context shares the cluster, and now sends its credentials to the new server",
+				"context", name, "formerServer", formerServer)
+		}
+	}
 }
 
 // otherCredentials names what a user holds besides a stanza for our plugin, or
@@ -98,11 +135,15 @@ func (a Access) otherCredentials(user entry) string {
 		}
 	}
 	stanza := user.Get("exec")
-	command := ProgramName(stanza.Get("command").Text())
-	if isSet(stanza) && command != a.Program && command != ProgramName(a.Command) {
-		return fmt.Sprintf("an exec stanza that runs %.60q", command)
+	command := stanza.Get("command").Text()
+	name := ProgramName(command)
+	switch {
+	case !isSet(stanza), name == a.Program, name == ProgramName(a.Command):
+		return ""
+	case command == "":
+		return "an exec stanza without a command"
 	}
-	return ""
+	return fmt.Sprintf("an exec stanza that runs %.60q", name)
 }
 
 // ProgramName returns a command without its directory and Windows's extension.

@@ -3,6 +3,7 @@ package kubeconfig
 import (
 	"bytes"
 	"encoding/json"
+	"log/slog"
 	"reflect"
 	"slices"
 	"strings"
@@ -253,4 +254,55 @@ func others(t *testing.T, data, name string) map[string]any {
 		values[key] = kept
 	}
 	return values
+}
+
+func TestMalformedEntryIsNotOverwritten(t *testing.T) {
+	for text, want := range map[string]string{
+		"users: [{name: a, user: [{token: t}]}]":        `user "a" is not a mapping`,
+		"users: [{name: a, user: t}]":                   `user "a" is not a mapping`,
+		"clusters: [{name: a, cluster: [{server: s}]}]": `cluster "a" is not a mapping`,
+		"contexts: [{name: a, context: c}]":             `context "a" is not a mapping`,
+		"users: [{name: a, user: {exec: {args: [x]}}}]": "stanza without a command",
+	} {
+		_, err := edited(newAccess("a"), text)
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestSideEffectsAreWarnedOf(t *testing.T) {
+	const text = `
+clusters: [{name: a, cluster: {server: "https://old.test"}}]
+contexts:
+- {name: a, context: {cluster: a, user: admin}}
+- {name: shared, context: {cluster: a, user: admin}}
+- {name: apart, context: {cluster: b, user: admin}}
+`
+	var log strings.Builder
+	a := newAccess("a")
+	a.Log = slog.New(slog.NewTextHandler(&log, nil))
+	once, err := edited(a, text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = edited(a, once) // which changes nothing, and so adds no warning
+	got := log.String()
+	if err != nil || strings.Count(got, "\n") != 2 || !strings.Contains(got, "context=a user=admin") ||
+		!strings.Contains(got, "context=shared formerServer=https://old.test") {
+		t.Errorf("got %v, and the log:\n%s", err, got)
+	}
+}
+
+func TestClusterThatStaysInsecureIsWarnedOf(t *testing.T) {
+	for ca, want := range map[string]bool{"": true, "ca": false} {
+		var log strings.Builder
+		a := newAccess("a")
+		a.CA = []byte(ca)
+		a.Log = slog.New(slog.NewTextHandler(&log, nil))
+		_, err := edited(a, "clusters: [{name: a, cluster: {insecure-skip-tls-verify: true}}]")
+		if err != nil || strings.Contains(log.String(), "keeps insecure-skip-tls-verify") != want {
+			t.Errorf("with the CA %q: got %v, and the log %q", ca, err, log.String())
+		}
+	}
 }

@@ -141,6 +141,17 @@ func (c *Config) entry(kind Kind, name string) entry {
 	return c.entries[entryKey{kind: kind, name: name}]
 }
 
+// contextsOf returns the sorted names of the contexts that use a cluster.
+func (c *Config) contextsOf(cluster string) (names []string) {
+	for key, e := range c.entries {
+		if key.kind == ContextKind && e.Get("cluster").Text() == cluster {
+			names = append(names, key.name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // String names the files, for messages.
 func (c *Config) String() string { return "kubeconfig " + strings.Join(c.Paths, ", ") }
 

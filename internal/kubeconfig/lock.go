@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"syscall"
 	"time"
 )
 
@@ -20,15 +21,25 @@ const (
 // lockAll takes kubectl's lock on each file: it creates PATH.lock, which must
 // not exist. The order is sorted, as kubectl's is, so that no two writers wait
 // for each other.
-func lockAll(ctx context.Context, paths []string) (unlock func(), err error) {
+//
+// kubectl locks only the files as they are listed, links or not. We also lock
+// the links' targets, to keep out a writer that reaches one by another name. A
+// target whose directory we cannot write to needs no lock: we cannot replace it.
+func lockAll(ctx context.Context, listed, targets []string) (unlock func(), err error) {
 	var held []string
 	unlock = func() {
 		for _, name := range held {
 			os.Remove(name)
 		}
 	}
-	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
+	paths := slices.Concat(listed, targets)
+	slices.Sort(paths)
+	for _, path := range slices.Compact(paths) {
 		err := lock(ctx, path+".lock")
+		readOnly := errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)
+		if readOnly && !slices.Contains(listed, path) {
+			continue
+		}
 		if err != nil {
 			unlock()
 			return nil, err

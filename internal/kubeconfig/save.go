@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,19 +25,17 @@ func (a Access) Save(ctx context.Context, explicit string) (changed []string, er
 	if len(paths) == 0 {
 		return nil, errors.New("neither KUBECONFIG nor a home directory names a file; give --kubeconfig")
 	}
-	// kubectl puts its lock beside a link. One beside the link's target too keeps
-	// out a writer that reaches the file by another name.
-	var toLock []string
-	targets := map[string]string{}
+	var listed []string            // each of paths, made absolute
+	targets := map[string]string{} // the file that each of paths leads to
 	for _, path := range paths {
 		chain, err := followLinks(path)
 		if err != nil {
 			return nil, err
 		}
 		targets[path] = chain[len(chain)-1]
-		toLock = append(toLock, chain[0], targets[path])
+		listed = append(listed, chain[0])
 	}
-	unlock, err := lockAll(ctx, toLock)
+	unlock, err := lockAll(ctx, listed, slices.Collect(maps.Values(targets)))
 	if err != nil {
 		return nil, err
 	}
