@@ -24,6 +24,7 @@ import (
 const (
 	askInterval   = 100 * time.Millisecond // between questions to the old server
 	askTimeout    = 5 * time.Second        // a server that takes longer does not answer
+	askAttempts   = 3                      // failures in a row, within askTimeout, that count as no answer
 	retryInterval = 10 * time.Millisecond  // between attempts to take a port that is not shared
 )
 
@@ -179,24 +180,37 @@ func newOldServer(addr *net.TCPAddr) oldServer {
 		url: "https://" + target.String() + "/healthz",
 		client: &http.Client{
 			Transport:     transport,
-			Timeout:       askTimeout,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 	}
 }
 
+// answers asks more than once, since a busy server drops a connection now and
+// then. A wrong "no" would give half of its connections to a server without rules.
 func (s oldServer) answers(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	for range askAttempts {
+		err := s.ask(ctx)
+		if err == nil {
+			return true
+		}
+	}
+	return false
+}
+
+func (s oldServer) ask(ctx context.Context) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.url, nil)
 	if err != nil {
-		return false
+		return err
 	}
 	response, err := s.client.Do(request)
 	if err != nil {
-		return false
+		return err
 	}
 	defer response.Body.Close()
 	_, _ = io.CopyN(io.Discard, response.Body, 1<<10) // so that the connection is used again
-	return true
+	return nil
 }
 
 func sleep(ctx context.Context, d time.Duration) {

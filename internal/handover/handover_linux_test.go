@@ -107,6 +107,29 @@ func TestHoldsBackOnlyWhileTheOldServerAnswers(t *testing.T) {
 	expectAccepts(t, port)
 }
 
+func TestOneDroppedConnectionDoesNotEndTheWait(t *testing.T) {
+	listener, err := listenShared(anyPort)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var asked atomic.Int32
+	dropEveryOther := func(w http.ResponseWriter, _ *http.Request) {
+		if asked.Add(1)%2 == 1 {
+			panic(http.ErrAbortHandler)
+		}
+		w.Header().Set("Connection", "close") // net/http asks again by itself on a reused connection
+	}
+	old := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(dropEveryOther)}}
+	old.StartTLS()
+	defer old.Close()
+
+	port := mustListen(t, old.Listener.Addr(), never)
+	await(t, "six questions", func() bool { return asked.Load() >= 6 || !port.HoldingBack() })
+	if !port.HoldingBack() {
+		t.Error("it takes connections from a server that still answers")
+	}
+}
+
 func TestStandsByForAServerThatDoesNotShare(t *testing.T) {
 	old, _ := startOld(t, listenAlone)
 	port := mustListen(t, old.Listener.Addr(), always)
