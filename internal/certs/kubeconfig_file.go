@@ -55,8 +55,8 @@ func writeToDevice(path string, data []byte) error {
 	return err
 }
 
-// A guardedFile is for root, because the kubeconfig's directory may belong to
-// the server's user too.
+// A guardedFile is a kubeconfig that is read and written with the checks of a
+// directory. Root needs them, because the server's user may own that directory too.
 type guardedFile struct {
 	*directory
 	name      string

@@ -37,7 +37,7 @@ func targetToWrite(path string) (string, error) {
 	parent, _ := inodeOf(info)
 	for _, l := range links {
 		if l.owner != 0 && l.owner != parent.uid {
-			return "", fmt.Errorf("the link %s belongs to uid %d, and leads to %s in a directory that does not; "+
+			return "", fmt.Errorf("the link %s belongs to uid %d, and leads to %s in another user's directory; "+
 				"remove it, or if it is right, make root its owner with chown -h", l.path, l.owner, target)
 		}
 	}
@@ -45,10 +45,11 @@ func targetToWrite(path string) (string, error) {
 }
 
 // followLinks returns the file at the end of a chain of links, and those links.
+// It fails if there is no such file.
 func followLinks(path string) (target string, links []link, err error) {
 	for range maxLinks {
 		dir, name := filepath.Split(path)
-		dir, err = filepath.EvalSymlinks(dir + ".")
+		dir, err = filepath.EvalSymlinks(dir + ".") // dir is empty, or ends in a separator
 		if err != nil {
 			return "", nil, err
 		}

@@ -196,8 +196,9 @@ func (d *directory) completeMove() error {
 	return nil
 }
 
-// halfMovedPair returns the next pair if finish was killed between its two
-// files. A server that cannot write to the state directory starts with it.
+// halfMovedPair returns the next pair if finish was killed after it had moved the
+// key, and before the certificate. A server that cannot complete the move, since it
+// cannot write to the state directory, starts with this pair.
 func halfMovedPair(read readFunc) (pair tls.Certificate, ok bool) {
 	pair, err := readPair(read, NextCertFile, KeyFile)
 	return pair, err == nil

@@ -93,7 +93,8 @@ func (q *Queue) reportDropped(b *batch) {
 	q.unreported = 0
 }
 
-// advance returns the next batch to write, or nil. The caller holds q.mu.
+// advance makes the batch that was filling the one to write, and returns it. Nil
+// means that the reader has caught up. The caller holds q.mu.
 func (q *Queue) advance() *batch {
 	q.writing = q.filling
 	q.filling = nil

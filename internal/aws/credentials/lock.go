@@ -50,9 +50,9 @@ func (c *diskCache) openLock(key string) (fetchLock, error) {
 // markUsed keeps prune from removing the lock's file.
 func (l fetchLock) markUsed() { _ = os.Chtimes(l.file.Name(), time.Now(), time.Now()) }
 
-// wait returns when we hold the lock, or are overtaken: another run has ended a
-// fetch meanwhile. When patience runs out it returns as if we held the lock,
-// since entries are written atomically anyway.
+// wait returns when we hold the lock, or when another run has ended a fetch
+// meanwhile, which it reports as overtaken. After lockPatience it returns as if we
+// held the lock. That is safe, since entries are written atomically.
 func (c *diskCache) wait(ctx context.Context, lock fetchLock) (overtaken bool, err error) {
 	before := lock.readStamp()
 	for {
