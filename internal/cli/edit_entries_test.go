@@ -224,21 +224,27 @@ func TestAddDenyMindsEarlierBackends(t *testing.T) {
 }
 
 func TestEKSGetsNothingThatItIgnores(t *testing.T) {
+	for version, isEKS := range map[string]bool{"v1.33.1-eks-595af52": true, "v1.34.1": false} {
+		t.Run(version, func(t *testing.T) { addEachEntry(t, version, isEKS) })
+	}
+}
+
+func addEachEntry(t *testing.T, version string, isEKS bool) {
 	e := newEditTest(t, map[string]string{"mapRoles": adminRule})
-	eks := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	cluster := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/version" {
-			fmt.Fprint(w, `{"gitVersion": "v1.33.1-eks-595af52"}`)
+			fmt.Fprintf(w, `{"gitVersion": %q}`, version)
 			return
 		}
 		e.ServeHTTP(w, r)
 	}))
-	defer eks.Close()
+	defer cluster.Close()
 	for _, entry := range entries {
-		got := e.edit("add "+entry[0]+" "+entry[1], "--master-url", eks.URL)
-		if entry == entries[0] || entry == entries[4] {
+		got := e.edit("add "+entry[0]+" "+entry[1], "--master-url", cluster.URL)
+		if !isEKS || entry == entries[0] || entry == entries[4] {
 			expect(t, got, 0, "is updated")
 		} else {
-			expect(t, got, 1, "is an EKS cluster")
+			expect(t, got, 1, "is an EKS cluster, whose own authenticator")
 		}
 	}
 }

@@ -55,15 +55,11 @@ func isEKS(ctx context.Context, client *kube.Client) (bool, error) {
 	if slices.ContainsFunc([]string{"eks.amazonaws.com", "eks.amazonaws.com.cn"}, isUnder) {
 		return true, nil
 	}
-	reply, err := client.Get(ctx, kube.Resource{Name: "version"})
+	var version struct{ GitVersion string }
+	err = client.GetJSON(ctx, "/version", &version)
 	if hasCode(err, http.StatusNotFound) || hasCode(err, http.StatusForbidden) {
 		return false, nil // EKS shows its version to everyone
 	}
-	if err != nil {
-		return false, err
-	}
-	var version struct{ GitVersion string }
-	err = json.Unmarshal(reply.JSON, &version)
 	return strings.Contains(version.GitVersion, "-eks-"), err // as in v1.33.1-eks-595af52
 }
 
