@@ -112,4 +112,10 @@ func (r *faultRig) runRound(round int) {
 		r.awaitLogin(t, fmt.Sprint("EC2 is back, and its clock is ahead by ", skew), node, username)
 		mend()
 	}
+
+	// A new node in a sound zone gets in while another zone is impaired.
+	r.aws.ImpairZone("eu-west-1z")
+	node, username := r.newNode()
+	r.awaitLogin(t, "a zone is impaired", node, username)
+	r.aws.ImpairZone("")
 }
