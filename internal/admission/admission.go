@@ -6,7 +6,7 @@
 // few fixed phrases. A [Registrar] keeps the server's certificate in the
 // webhook's configuration.
 //
-// Read check.go first, then lockout.go.
+// Read check.go first, then lockout.go and compare.go.
 package admission
 
 import (
@@ -48,6 +48,8 @@ type Handler struct {
 	// the memory that parsing takes, and leaves the other processors to logins.
 	turn   chan struct{}
 	recent recentWrites // guarded by turn
+
+	comparing atomic.Bool // whether a comparison is running, which may outlast its review
 }
 
 // NewHandler returns a Handler that judges lock-outs by the rules that sources holds.

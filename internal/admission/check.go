@@ -19,9 +19,10 @@ const (
 	// lockOutRefusal is the same for everyone, as whoever reaches the port can ask about any author.
 	lockOutRefusal = "this change would lock you out: no rule would admit your AWS identity after it; " + howToSkip
 
-	skippedWarning    = "the annotation " + skipAnnotation + " lets this change through unchecked"
-	unreadWarning     = "a part of this object cannot be read, so the changes below leave out any last good rules"
-	notInChainWarning = "the server does not read this object, as its backend is not in backendMode"
+	skippedWarning     = "the annotation " + skipAnnotation + " lets this change through unchecked"
+	unreadWarning      = "a part of this object cannot be read, so the changes below leave out any last good rules"
+	notInChainWarning  = "the server does not read this object, as its backend is not in backendMode"
+	notComparedWarning = "the server cannot say in time whose access this changes; aws-iam-authenticator diff can"
 )
 
 // check gives the verdict on a request. The caller has the turn.
@@ -39,40 +40,43 @@ func (h *Handler) check(r *request, now time.Time) response {
 	skips := r.skipsChecks()
 
 	var warnings lineList
-	answer := response{UID: r.UID}
 	if len(newErrors) > 0 && !skips {
 		h.logVerdict("refused a write that brings new errors", r)
-		answer.Status = forbidden(errorRefusal(newErrors))
 		addProblems(&warnings, newWarnings)
-		answer.Warnings = warnings.all()
-		return answer
+		return response{UID: r.UID, Status: forbidden(errorRefusal(newErrors)), Warnings: warnings.all()}
 	}
 
-	changes := inspect.Diff(before.chain(), after.chain(), now)
+	var refusal *status
 	switch {
 	case skips:
 		h.logVerdict("let a write through that skips the checks", r)
 		warnings.add(skippedWarning)
-	case author == nil:
-		// An author who has another way in need not hear of this at every write.
-		if r.UserInfo.isOurs() || slices.ContainsFunc(changes, isLoss) {
-			warnings.add(unknownAuthorWarning)
-		}
-	default:
+	case author != nil:
 		switch h.verdictAfter(r, author, contents, now) {
 		case policy.Granted:
 		case policy.Refused:
 			h.logVerdict("refused a write that would lock its author out", r)
-			answer.Status = forbidden(lockOutRefusal)
+			refusal = forbidden(lockOutRefusal)
 		default:
 			warnings.add(unsettledWarning)
 		}
 	}
-	answer.Allowed = answer.Status == nil
-	if answer.Allowed && !r.DryRun {
+	if refusal == nil && !r.DryRun {
 		h.recent.add(r, author, now)
 	}
 
+	// The verdict stands. All that follows only adds warnings.
+	compared := h.compare(before, after, now)
+	// An author who has another way in need not hear of lock-outs at every write.
+	mayLoseAccess := r.UserInfo.isOurs() || compared == nil || slices.ContainsFunc(compared.changes, isLoss)
+	if author == nil && !skips && mayLoseAccess {
+		warnings.add(unknownAuthorWarning)
+	}
+	if compared == nil {
+		warnings.add(notComparedWarning)
+		compared = &comparison{}
+	}
+	changes := compared.changes
 	if len(changes) > 0 && !h.reads(r.backend()) {
 		warnings.add(notInChainWarning)
 	}
@@ -85,11 +89,9 @@ func (h *Handler) check(r *request, now time.Time) response {
 		gains++
 	}
 	addChanges(&warnings, changes[:gains])
-	addProblems(&warnings, newErrors)
-	addProblems(&warnings, newWarnings)
+	addProblems(&warnings, slices.Concat(newErrors, newWarnings, compared.shadowed))
 	addChanges(&warnings, changes[gains:])
-	answer.Warnings = warnings.all()
-	return answer
+	return response{UID: r.UID, Allowed: refusal == nil, Status: refusal, Warnings: warnings.all()}
 }
 
 func (r *request) skipsChecks() bool {
@@ -112,16 +114,11 @@ func (h *Handler) inspect(text ruleText, now time.Time) (side, *rulefile.Content
 	cfg := h.sources.Config()
 	contents := text.read(cfg.Options(text.backend))
 	link, problems := cfg.Inspect(contents, now)
-	problems = append(problems, inspect.ShadowedInChain(side{link: link}.chain(), inForce(link, now), now)...)
 	return side{link: link, problems: locate(problems, text, contents), isPartial: contents.Partial()}, contents
 }
 
 // chain holds none of the server's rules, so nothing that comes of it can quote one.
 func (s side) chain() policy.Chain { return policy.Chain{Backends: []policy.Backend{s.link}} }
-
-func inForce(link policy.Backend, now time.Time) []*policy.Rule {
-	return inspect.List(side{link: link}.chain(), nil, now).Rules
-}
 
 // reads reports whether a backend is in the server's chain.
 func (h *Handler) reads(backend string) bool {

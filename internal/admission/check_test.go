@@ -96,7 +96,8 @@ func TestWarnings(t *testing.T) {
 	if !got.Allowed || utf8.RuneCountInString(all) > 4096 || strings.ContainsAny(all, "\n\t") {
 		t.Fatalf("kube-apiserver would drop some of %s", summary(got))
 	}
-	for i, want := range []string{notInChainWarning, "GAINS system:masters: " + roleARN("Zed"), `"usernam"`, "gained: "} {
+	inOrder := []string{notInChainWarning, "GAINS system:masters: " + roleARN("Zed"), `"usernam"`, "gained: "}
+	for i, want := range inOrder {
 		if !strings.Contains(got.Warnings[i], want) {
 			t.Errorf("warning %d is %q, want %q", i, got.Warnings[i], want)
 		}

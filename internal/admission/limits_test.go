@@ -18,7 +18,9 @@ import (
 )
 
 func TestRequestsThatGetNoVerdict(t *testing.T) {
-	valid := string(write{to: roles(rule("A"))}.body())
+	creating := func(object fields) string { return string(write{to: object}.body()) }
+	valid := creating(roles(rule("A")))
+	dashes, commas := strings.Repeat("- a\n", maxItems/2+1), "["+strings.Repeat("a,", maxItems/2)+"]"
 	var keys []string
 	for i := range maxKeys + 1 {
 		keys = append(keys, fmt.Sprint(i), "")
@@ -32,9 +34,10 @@ func TestRequestsThatGetNoVerdict(t *testing.T) {
 		"no uid":          {body: strings.Replace(valid, "the-uid", "", 1), want: errNotReview},
 		"data is a list":  {body: strings.Replace(valid, `"data":`, `"data":["a","b"],"x":`, 1), want: errNotReview},
 		"a large body":    {body: valid + strings.Repeat(" ", maxBodySize), want: errTooLarge},
-		"too much text":   {body: string(write{to: roles(strings.Repeat("#", maxTextSize+1))}.body()), want: errObjectTooLarge},
-		"too many keys":   {body: string(write{to: awsAuth(keys...)}.body()), want: errObjectTooLarge},
-		"too long a spec": {body: string(write{to: mapping("a", strings.Repeat("a", maxTextSize))}.body()), want: errObjectTooLarge},
+		"too much text":   {body: creating(roles(strings.Repeat("#", maxTextSize+1))), want: errObjectTooLarge},
+		"too many keys":   {body: creating(awsAuth(keys...)), want: errObjectTooLarge},
+		"too long a spec": {body: creating(mapping("a", strings.Repeat("a", maxTextSize))), want: errObjectTooLarge},
+		"too many items":  {body: creating(awsAuth("mapRoles", dashes, "deny", commas)), want: errObjectTooLarge},
 	} {
 		for _, length := range []int{len(c.body), -1} {
 			h, recorder := newHandler(t, source.Config{}), httptest.NewRecorder()
@@ -143,7 +146,8 @@ func BenchmarkFullAWSAuth(b *testing.B) {
 	})
 	b.Run("review", func(b *testing.B) {
 		h := newHandler(b, cfg)
-		body := write{author: session("Me", "s1"), from: roles(text.String()), to: roles(text.String() + rule("Me"))}.body()
+		full := text.String()
+		body := write{author: session("Me", "s1"), from: roles(full), to: roles(full + rule("Me"))}.body()
 		for b.Loop() {
 			post(h, body)
 		}

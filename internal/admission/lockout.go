@@ -42,7 +42,8 @@ func (u userInfo) caller() *policy.Caller {
 		return nil
 	}
 	caller, err := policy.ParseCaller(id)
-	if err != nil {
+	// AWS has no longer names, and one would be slow to match against many patterns.
+	if err != nil || len(caller.Parsed.Name) > rulefile.MaxName {
 		return nil
 	}
 	return caller

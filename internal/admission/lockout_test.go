@@ -55,7 +55,11 @@ func TestLockOutAsksTheWholeChain(t *testing.T) {
 func TestLockOutCountsLastGoodRules(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		broken := "- {rolearn: " + roleARN("Me") + "\n"
-		edit := write{author: session("Me", "s1"), from: roles(broken), to: awsAuth("mapRoles", broken, "mapUsers", "[]")}
+		edit := write{
+			author: session("Me", "s1"),
+			from:   roles(broken),
+			to:     awsAuth("mapRoles", broken, "mapUsers", "[]"),
+		}
 		api := kubetest.New(t)
 		api.PutAWSAuth(map[string]string{"mapRoles": rule("Me")})
 		h := follow(t, api, "")
@@ -85,8 +89,9 @@ func TestWhatCannotBeSettledIsAllowed(t *testing.T) {
 			author: login("arn:aws:iam::111122223333:user/Ann", ""), to: awsAuth("mapGroups", group),
 			want: unsettledWarning,
 		},
-		"scrubbed":    {author: fields{"uid": "aws-iam-authenticator:administrative:me"}, want: unknownAuthorWarning},
-		"another way": {author: foreign, want: unknownAuthorWarning},
+		"scrubbed":        {author: fields{"uid": "aws-iam-authenticator:administrative:me"}, want: unknownAuthorWarning},
+		"too long a name": {author: session(strings.Repeat("a", 65), "s1"), want: unknownAuthorWarning},
+		"another way":     {author: foreign, want: unknownAuthorWarning},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			api := kubetest.New(t)
@@ -155,7 +160,8 @@ func TestTheOldestResourceDecides(t *testing.T) {
 	for created, locksOut := range map[string]bool{"1990-01-01T00:00:00Z": true, "2999-01-01T00:00:00Z": false} {
 		twoMappings(t, created, func(t *testing.T, _ *kubetest.Server, h *Handler) {
 			// The author has no IAM user name, so this username comes out empty.
-			to := with(with(mapping("c", "Me"), "spec", "username", "{{UserName}}"), "metadata", "creationTimestamp", created)
+			to := with(mapping("c", "Me"), "spec", "username", "{{UserName}}")
+			to = with(to, "metadata", "creationTimestamp", created)
 			from := with(mapping("c", "Other"), "metadata", "creationTimestamp", created)
 			expectLockOut(t, ask(t, h, write{author: session("Me", "s1"), from: from, to: to}), locksOut)
 		})

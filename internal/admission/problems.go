@@ -26,6 +26,10 @@ func (p problem) String() string {
 // locate finds what identifies each problem. Like validate, it leaves out the notes on migration.
 func locate(found []document.Problem, text ruleText, contents *rulefile.Contents) []problem {
 	var problems []problem
+	entriesOf := map[string][]*rulefile.Entry{}
+	for _, entry := range contents.Entries {
+		entriesOf[entry.File] = append(entriesOf[entry.File], entry)
+	}
 	byFile := map[string][]line{}
 	for _, p := range found {
 		if p.Severity == document.Migration {
@@ -33,7 +37,7 @@ func locate(found []document.Problem, text ruleText, contents *rulefile.Contents
 		}
 		if byFile[p.File] == nil {
 			key := strings.TrimPrefix(p.File, rulefile.AWSAuth+"/")
-			byFile[p.File] = linesOf(p.File, text.data[key], contents.Entries)
+			byFile[p.File] = linesOf(text.data[key], entriesOf[p.File])
 		}
 		var at line
 		if lines := byFile[p.File]; p.Line > 0 && p.Line <= len(lines) {
@@ -52,12 +56,9 @@ func locate(found []document.Problem, text ruleText, contents *rulefile.Contents
 type line struct{ text, match string }
 
 // linesOf gives the lines of one key of aws-auth. Each belongs to the last entry that starts on or above it.
-func linesOf(file, text string, entries []*rulefile.Entry) []line {
+func linesOf(text string, entries []*rulefile.Entry) []line {
 	matchFrom := map[int]string{}
 	for _, entry := range entries {
-		if entry.File != file {
-			continue
-		}
 		start := int(entry.Node.Line)
 		_, isShared := matchFrom[start]
 		matchFrom[start] = ""

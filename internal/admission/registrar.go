@@ -96,13 +96,14 @@ func sleep(ctx context.Context, d time.Duration) bool {
 
 // register patches the configuration, if it is not as it should be.
 func (r *Registrar) register(ctx context.Context, client *kube.Client) error {
-	objects := r.latest.Load()
-	if objects == nil || r.Served() == nil {
+	objects, served := r.latest.Load(), r.Served()
+	if objects == nil || served == nil {
 		return nil
 	}
 	var stored struct{ Webhooks []webhook }
 	if len(*objects) > 0 {
-		if err := json.Unmarshal((*objects)[0].JSON, &stored); err != nil {
+		err := json.Unmarshal((*objects)[0].JSON, &stored)
+		if err != nil {
 			return err
 		}
 	}
@@ -112,7 +113,7 @@ func (r *Registrar) register(ctx context.Context, client *kube.Client) error {
 		return nil
 	}
 
-	own := r.ownCertificates()
+	own := r.ownCertificates(served)
 	retired := r.claimed.without(own)
 	r.claimed = slices.Concat(retired, own)
 	trusted, changed := true, false
@@ -148,8 +149,8 @@ func (r *Registrar) register(ctx context.Context, client *kube.Client) error {
 
 // ownCertificates gives those that kube-apiserver has to trust, the served one
 // first. It also claims the one that a rotation has replaced, to have it removed.
-func (r *Registrar) ownCertificates() bundle {
-	own := bundle{string(r.Served().Raw)}
+func (r *Registrar) ownCertificates(served *x509.Certificate) bundle {
+	own := bundle{string(served.Raw)}
 	if r.StateDir == "" {
 		return own
 	}

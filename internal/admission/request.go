@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/rulefile"
@@ -16,11 +17,14 @@ const (
 	maxTextSize = 1 << 20 // of a ConfigMap's values together, or of a spec
 	maxKeys     = 10_000  // of a ConfigMap's data, or of the annotations
 	maxNameSize = 253     // of a name or a key, as in Kubernetes; it also serves for a uid
+	// maxItems bounds the items of an object's lists. A full ConfigMap of accounts has
+	// 70,000. Half a million items of one letter would take more memory than the pod has.
+	maxItems = 100_000
 )
 
 var errObjectTooLarge = &requestError{
 	status: http.StatusRequestEntityTooLarge,
-	text:   "an object is over the limit of 1 MiB of rules, or of 10,000 keys",
+	text:   "an object is over the limit of 1 MiB of rules, 100,000 list items or 10,000 keys",
 }
 
 type typeMeta struct {
@@ -70,11 +74,29 @@ func parseReview(body []byte) (*request, error) {
 		return nil, errNotReview
 	}
 	for _, o := range []*object{asked.Object, asked.OldObject} {
-		if o != nil && (len(o.Spec) > maxTextSize || len(o.Metadata.Name) > maxNameSize) {
+		if o != nil && o.isTooLarge() {
 			return nil, errObjectTooLarge
 		}
 	}
 	return asked, nil
+}
+
+// isTooLarge checks the limits that a textMap does not check for itself.
+func (o *object) isTooLarge() bool {
+	items := countItems(string(o.Spec))
+	for _, value := range o.Data {
+		items += countItems(value)
+	}
+	return items > maxItems || len(o.Spec) > maxTextSize || len(o.Metadata.Name) > maxNameSize
+}
+
+// countItems estimates without parsing, by the commas and dashes that items of a list need.
+func countItems(text string) int {
+	count := 0
+	for _, mark := range []string{",", "- ", "-\t", "-\n", "-\r"} {
+		count += strings.Count(text, mark)
+	}
+	return count
 }
 
 // name is that of the object. The request's own field is empty in a deletion in bulk.
