@@ -3,6 +3,7 @@ package authedit
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,7 +18,7 @@ import (
 func (ed Editor) stillApplies(after Source, removed subjects) []string {
 	contents := ed.contents(after)
 	backend := ed.Server.Backend(after.Backend(), rulefile.Reload(rulefile.State{}, contents))
-	chain := chainOf(backend)
+	chain := policy.Chain{Backends: []policy.Backend{backend}}
 	var warnings []string
 	if contents.Partial() {
 		warnings = append(warnings, "a part of "+after.Name()+" cannot be read, so a running server may keep "+
@@ -25,7 +26,7 @@ func (ed Editor) stillApplies(after Source, removed subjects) []string {
 	}
 	for _, s := range removed {
 		if s.deny != nil {
-			caller := callerFitting(s.deny.Target, deniedPrincipal(s.deny.Target, anyone), "")
+			caller := callerFitting(s.deny.Target)
 			if deny := policy.Decide(chain, caller, ed.Now, policy.Facts{}).Deny; deny != nil {
 				warnings = append(warnings, fmt.Sprintf("the deny for %s still applies", inspect.Denied(deny)))
 			}
@@ -59,78 +60,37 @@ func (d Deny) AdmittedBy(chain policy.Chain, now time.Time) *policy.Rule {
 	if len(read) == 0 {
 		return nil
 	}
-	deny := read[0].deny
-	onlyDeny := chainOf(policy.Backend{Table: policy.NewTable(nil, []*policy.Deny{deny}, policy.LastWins)})
-	for _, backend := range chain.Backends {
-		if backend.Table == nil {
-			continue
-		}
-		for _, rule := range backend.Table.Rules() {
-			if !admits(rule, now) {
-				continue
-			}
-			sample, facts := inspect.Sample(rule)
-			for _, principal := range candidates(deny.Target, rule, sample.Parsed) {
-				caller := callerFitting(deny.Target, principal, rule.UserID)
-				fits := policy.Decide(onlyDeny, caller, now, facts).Deny != nil
-				if decision := policy.Decide(chain, caller, now, facts); fits && decision.Verdict == policy.Granted {
-					return decision.Rule
-				}
-			}
+	// Those callers are the ones who would lose access if the deny came before the chain.
+	withFirst := func(denies ...*policy.Deny) policy.Chain {
+		first := policy.Backend{Name: denyList, Table: policy.NewTable(nil, denies, policy.LastWins)}
+		longer := chain
+		longer.Backends = slices.Concat([]policy.Backend{first}, chain.Backends)
+		return longer
+	}
+	for _, change := range inspect.Diff(withFirst(), withFirst(read[0].deny), now) {
+		if change.Before.Granted {
+			return change.Before.Decision.Rule
 		}
 	}
 	return nil
 }
 
-// anyone is a role that no rule names, since no IAM name holds a NUL.
-var anyone = arn.ARN{Partition: "aws", Kind: arn.Role, Name: "\x00"}
-
-// candidates gives principals among which there is one that fits both the
-// target and the rule, if there is any. The sample is one that fits the rule.
-func candidates(target policy.Target, rule *policy.Rule, sample arn.ARN) []arn.ARN {
-	role := anyone
-	role.Partition, role.Account = sample.Partition, sample.Account
-	denied := deniedPrincipal(target, role)
-	found := []arn.ARN{sample, denied}
-	// Two patterns may meet in a name that one starts and the other ends.
-	if rule.Rank == policy.ByPattern || rule.Rank == policy.ByPermissionSet {
-		first, second := denied, denied
-		first.Name = strings.ReplaceAll(denied.Name+sample.Name, "\x00", "a")
-		second.Name = strings.ReplaceAll(sample.Name+denied.Name, "\x00", "a")
-		found = append(found, first, second)
-	}
-	return found
-}
-
-// deniedPrincipal gives one that the target names. What it leaves open is as in other.
-func deniedPrincipal(target policy.Target, other arn.ARN) arn.ARN {
+// callerFitting gives a caller that has only those traits that the target asks for.
+func callerFitting(target policy.Target) *policy.Caller {
+	const unnamed = "\x00" // no rule or deny names it, since no IAM name holds a NUL
 	principal, err := arn.Parse(target.Principal)
 	if err != nil { // the target has none
-		other.Account = cmp.Or(target.Account, other.Account)
-		return other
+		principal = arn.ARN{Partition: "aws", Account: target.Account, Kind: arn.Role, Name: unnamed}
 	}
-	principal.Name = strings.NewReplacer("*", "\x00", "?", "\x00").Replace(principal.Name)
-	return principal
-}
-
-// callerFitting gives the principal with the target's session name and access key.
-func callerFitting(target policy.Target, principal arn.ARN, userID string) *policy.Caller {
+	principal.Name = strings.NewReplacer("*", unnamed, "?", unnamed).Replace(principal.Name)
 	if principal.Kind == arn.Role {
-		principal.Kind, principal.Session = arn.AssumedRole, cmp.Or(target.SessionName, "\x00")
+		principal.Kind = arn.AssumedRole
+		principal.Session = cmp.Or(target.SessionName, unnamed)
 	}
-	id := policy.Identity{
-		ARN:         principal.String(),
-		UserID:      userID,
-		SessionName: principal.Session,
-		AccessKeyID: target.AccessKeyID,
-	}
+	id := policy.Identity{ARN: principal.String(), SessionName: principal.Session, AccessKeyID: target.AccessKeyID}
 	return policy.NewCaller(id, principal)
 }
 
 func admits(rule *policy.Rule, now time.Time) bool {
 	return rule.Effect == policy.Admits && !policy.Expired(rule.Expires, now)
-}
-
-func chainOf(backend policy.Backend) policy.Chain {
-	return policy.Chain{Backends: []policy.Backend{backend}}
 }
