@@ -50,6 +50,8 @@ func (a *app) diff(ctx context.Context, f *flags, oldPaths, newPaths []string) (
 	switch {
 	case len(newPaths) == 0:
 		return nil, usageError("diff", errors.New("give the changed file with -f, and the old one with --from"))
+	case len(oldPaths) == 0 && f.Given("from"):
+		return nil, usageError("diff", errors.New("--from is empty; give the old file, or leave it out"))
 	case len(oldPaths) == 0 && a.configFile == nil && !f.Given("backend-mode"):
 		return nil, usageError("diff", errors.New("nothing to compare with; give the old file with --from, "+
 			"the server's config with -c, or --backend-mode EKSConfigMap for the cluster's aws-auth"))

@@ -48,6 +48,11 @@ func (e *editor) denyChange(deny authedit.Deny, expires string, adds bool) (chan
 	if deny.ARN+deny.SessionName+deny.AccessKeyID+deny.Account == "" {
 		return change{}, errors.New("give one or more of --arn, --session-name, --access-key-id and --account")
 	}
+	if len(e.args) > 0 {
+		// It may be a second name, whose owner would still get in.
+		return change{}, errors.New("this command takes only flags; quote a value that has a space, " +
+			"and run it once for each caller")
+	}
 	if len(deny.AccessKeyID) == secretKeyLength {
 		// The value is not shown, as it may be the secret key pasted by mistake.
 		return change{}, errors.New("--access-key-id takes the ID of a key, not its secret")

@@ -112,6 +112,16 @@ func TestEachEntryComesAndGoesInEachFile(t *testing.T) {
 	}
 }
 
+func TestEditingAFoldedBlockKeepsItsComment(t *testing.T) {
+	const head = "kind: ConfigMap\nmetadata: {name: aws-auth}\ndata:\n"
+	path := tempFile(t, "rules", head+"  deny: > # ours\n    []\n  other: kept\n")
+	expect(t, run(t, "y\n", "add", "deny", "--session-name=ann", "-f", path), 0)
+	want := head + `  deny: "[{\"sessionName\":\"ann\"}]\n" # ours` + "\n  other: kept\n"
+	if got := readFile(t, path); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestEditingAFileKeepsItsModeAndLinks(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("Windows has no such modes")
@@ -221,6 +231,51 @@ func TestAddDenyMindsEarlierBackends(t *testing.T) {
 		expect(t, e.edit("add deny --dry-run "+who, "-c", after), 0)
 		expect(t, e.edit("add deny --dry-run "+who, "-c", absent), 1, "not among the backends")
 	}
+}
+
+func TestAddDenyFindsTheRolesThatTwoPatternsShare(t *testing.T) {
+	const role = "arn:aws:iam::111122223333:role/"
+	e := newEditTest(t, nil)
+	for _, c := range []struct {
+		admitted, denied string
+		code             int
+	}{
+		{admitted: "*-prod-*", denied: "team-*-admin", code: 1},
+		{admitted: "team-*-admin", denied: "*-prod-*", code: 1},
+		{admitted: "ci-?-eu", denied: "ci-a-??", code: 1},
+		{admitted: "*-prod", denied: "*-test", code: 0},
+	} {
+		config := tempFile(t, "config", "server:\n  backendMode: [MountedFile, EKSConfigMap]\n"+
+			"  mapRoles: [{rolearnLike: '"+role+c.admitted+"'}]\n")
+		expect(t, e.edit("add deny --dry-run --arn "+role+c.denied, "-c", config), c.code, "earlier backend")
+	}
+}
+
+func TestAddSaysWhenTheServerWouldNotReadTheRule(t *testing.T) {
+	const add = "add role --dry-run --username dev --rolearn " + devRole
+	e := newEditTest(t, nil)
+	for _, c := range []struct {
+		flag, backends string
+		warns          bool
+	}{
+		{flag: "-f", backends: "[EKSConfigMap]", warns: true},
+		{flag: "-f", backends: "[EKSConfigMap, MountedFile]"},
+		{flag: "-c", backends: "[MountedFile]", warns: true},
+		{flag: "-c", backends: "[EKSConfigMap]"},
+	} {
+		got := e.edit(add, c.flag, tempFile(t, "config", "server:\n  backendMode: "+c.backends+"\n"))
+		if got.Code != 0 || strings.Contains(got.Stderr, "would not read") != c.warns {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
+
+func TestNoValueIsDroppedInSilence(t *testing.T) {
+	e := newEditTest(t, map[string]string{"mapRoles": adminRule})
+	expect(t, e.edit("add deny --session-name ann bob"), 1, "takes only flags")
+	expect(t, e.edit("remove group --grouparn a --grouparn b"), 1, "takes one value")
+	expect(t, e.edit("remove role --rolearn-like a --rolearn-like b"), 1, "takes one value")
+	expect(t, e.edit("remove role --rolearn "+devRole+" --rolearn "+adminRole), 0, "only the last --rolearn counts")
 }
 
 func TestEKSGetsNothingThatItIgnores(t *testing.T) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,6 +13,8 @@ import (
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/config"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/rulefile"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 )
 
 // ruleCommand makes add or remove for a role, a user or a group.
@@ -102,6 +105,9 @@ func (r *ruleFlags) change() (change, error) {
 	}
 
 	c := entryChange(rule, r.adds)
+	if r.adds {
+		c.review = r.warnIfUnread
+	}
 	switch {
 	case rule.GroupARN != "":
 		c.notOnEKS = "mapGroups"
@@ -114,6 +120,29 @@ func (r *ruleFlags) change() (change, error) {
 		c.notOnEKS = "a list as accountID"
 	}
 	return c, nil
+}
+
+// warnIfUnread says so if the server's config, where it is known, does not have the edited source in its chain.
+func (e *editor) warnIfUnread(_ context.Context, edit authedit.Edit) error {
+	cfg := e.server(edit.After)
+	if cfg.ConfigFile == "" || cfg.BackendModeFile != "" {
+		return nil
+	}
+	backend := edit.After.Backend()
+	readsSource := func(written string) bool {
+		name, _ := document.Backend(written)
+		// DynamicFile reads an aws-auth manifest too.
+		return name == backend || name == rulefile.DynamicFile && backend == rulefile.EKSConfigMap && e.path != ""
+	}
+	backends := cfg.Backends
+	if len(backends) == 0 {
+		backends = []string{rulefile.MountedFile}
+	}
+	if !slices.ContainsFunc(backends, readsSource) {
+		fmt.Fprintf(e.stderr, "warning: the server would not read this rule, as %s is not among the backends in %s\n",
+			backend, printable(cfg.ConfigFile))
+	}
+	return nil
 }
 
 func entryChange(entry authedit.Entry, adds bool) change {
@@ -178,18 +207,22 @@ func (e *editor) parseExpires(text string, adds bool) (authedit.Expiry, error) {
 // as its value, a flag would widen a deny, or edit the cluster in place of a file.
 func (e *editor) checkValues() error {
 	mustHaveValue := []string{"file", "arn", "session-name", "access-key-id", "account"}
+	mustNotRepeat := slices.Concat(mustHaveValue, []string{"grouparn", "rolearn-like"})
 	seen := map[string]string{}
 	for _, given := range e.flags.given {
 		earlier, isRepeated := seen[given.Name]
+		dropsValue := isRepeated && earlier != given.value
 		seen[given.Name] = given.value
 		switch {
 		case !utf8.ValidString(given.value) && given.Name != "file" && given.Name != "kubeconfig":
 			return errors.New("a value is not UTF-8; check the terminal's encoding")
-		case !slices.Contains(mustHaveValue, given.Name):
-		case given.value == "":
+		case given.value == "" && slices.Contains(mustHaveValue, given.Name):
 			return fmt.Errorf("--%s is empty; give it a value, or leave it out", given.Name)
-		case isRepeated && earlier != given.value:
+		case dropsValue && slices.Contains(mustNotRepeat, given.Name):
 			return fmt.Errorf("--%s takes one value; run the command once for each", given.Name)
+		case dropsValue && (given.Name == "rolearn" || given.Name == "userarn"):
+			// The original takes the last one too, and scripts may count on that.
+			fmt.Fprintf(e.stderr, "warning: only the last --%s counts; run the command once for each\n", given.Name)
 		}
 	}
 	if e.path == "-" {

@@ -46,7 +46,8 @@ type explainer struct {
 
 func (x *explainer) run(ctx context.Context) error {
 	q, err := x.question(ctx)
-	isBadToken := errors.Is(err, token.ErrNoPrefix) || errors.Is(err, token.ErrInvalid) || errors.Is(err, token.ErrRefused)
+	isBadToken := errors.Is(err, token.ErrNoPrefix) || errors.Is(err, token.ErrInvalid) ||
+		errors.Is(err, token.ErrRefused)
 	if err != nil && !isBadToken {
 		return err
 	}
@@ -68,7 +69,9 @@ func (x *explainer) run(ctx context.Context) error {
 	default:
 		e = s.Explain(q)
 	}
-	unverified := e.NeedsInstance && s.Chain.VerifyNodes
+	// The placeholder is still in a grant if EC2 has not been asked.
+	granted := policy.Rule{Username: e.Username, Groups: e.Groups}
+	unverified := s.Chain.VerifyNodes && granted.Uses(policy.PrivateDNSName)
 	if unverified {
 		e.Unknown = append(e.Unknown, "whether the instance passes verifyNodes")
 	}
@@ -96,7 +99,8 @@ func (x *explainer) run(ctx context.Context) error {
 func (x *explainer) question(ctx context.Context) (q inspect.Question, err error) {
 	byToken := x.bearer != ""
 	if !byToken && len(x.args) != 1 || byToken && (len(x.args) > 0 || x.userID != "") {
-		return q, usageError("explain", errors.New("give one ARN, or else --token alone; whoami prints the caller's ARN"))
+		return q, usageError("explain",
+			errors.New("give one ARN, or else --token alone; whoami prints the caller's ARN"))
 	}
 	if x.flags.Given("at") {
 		q.At, err = parseMoment(x.at)

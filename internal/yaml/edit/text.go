@@ -26,6 +26,11 @@ func (f *File) SetText(path Path, value string) {
 	case old.Style == yaml.SingleQuoted && !strings.ContainsAny(value, "\r\n"):
 		written = "'" + strings.ReplaceAll(value, "'", "''") + "'"
 	case old.Style == yaml.Folded:
+		// A block's text takes in the comment after its > and its last line break. Both stay.
+		header := f.text[old.Start:lineEnd(f.text, int(old.Start))]
+		if _, comment, hasComment := strings.Cut(header, "#"); hasComment {
+			written += " #" + comment
+		}
 		written += f.text[len(withoutLineBreak(f.text[:old.End])):old.End]
 	}
 	f.accept(replaced(f.root(), path, scalar(value)), f.text[:old.Start]+written+f.text[old.End:])
