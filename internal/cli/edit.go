@@ -127,7 +127,8 @@ func (e *editor) server(s authedit.Source) source.Config {
 // confirm shows the edit, and reports whether to make it.
 func (e *editor) confirm(ctx context.Context, c change, edit authedit.Edit, where store) (bool, error) {
 	if c.review != nil {
-		if err := c.review(ctx, edit); err != nil {
+		err := c.review(ctx, edit)
+		if err != nil {
 			return false, err
 		}
 	}
@@ -135,7 +136,8 @@ func (e *editor) confirm(ctx context.Context, c change, edit authedit.Edit, wher
 	for _, line := range edit.Diff {
 		fmt.Fprintln(out, line[:1]+printable(line[1:]))
 	}
-	if err := out.Flush(); err != nil {
+	err := out.Flush()
+	if err != nil {
 		return false, err
 	}
 	for _, warning := range edit.Warnings {

@@ -59,6 +59,7 @@ func (x *explainer) run(ctx context.Context) error {
 		return err
 	}
 	x.showErrors(s)
+	x.showUnread(s)
 	switch {
 	case isBadToken:
 	case x.bearer != "":

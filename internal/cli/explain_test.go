@@ -9,3 +9,11 @@ func TestExplainIsConditionalForANodeThatIsNotVerifiedYet(t *testing.T) {
 		expect(t, run(t, "server:"+rules, "explain", "-f", "-", caller), 0, "granted")
 	}
 }
+
+func TestAFileThatIsLeftOutIsNamed(t *testing.T) {
+	const manifest = "kind: ConfigMap\nmetadata: {name: aws-auth}\ndata: {mapRoles: '[]'}\n"
+	const want = "leaves out the file for EKSConfigMap"
+	config := tempFile(t, "config", "clusterID: test\nserver: {}\n")
+	expect(t, run(t, manifest, "list", "-c", config, "-f", "-"), 0, want)
+	expect(t, run(t, manifest, "explain", "-c", config, "-f", "-", devRole), 1, want)
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/inspect"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/source"
 )
 
 var listCommand = command{
@@ -29,6 +30,7 @@ var listCommand = command{
 				return err
 			}
 			a.showErrors(s)
+			a.showUnread(s)
 			listing := s.List()
 			if group != "" {
 				listing = listing.WithGroup(s.Chain, group, s.At)
@@ -44,6 +46,14 @@ var listCommand = command{
 			return err
 		}
 	},
+}
+
+// showUnread names the files that were given and do not count in the answer.
+func (a *app) showUnread(s *source.Snapshot) {
+	for _, backend := range s.Unread {
+		fmt.Fprintf(a.stderr, "warning: this leaves out the file for %s, which is not among the server's backends; "+
+			"add it to backendMode or give --backend-mode\n", backend)
+	}
 }
 
 type listJSON struct {

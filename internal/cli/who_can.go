@@ -40,6 +40,7 @@ var whoCanCommand = command{
 				return err
 			}
 			a.showErrors(s)
+			a.showUnread(s)
 			return a.whoCan(ctx, s, q, *asJSON)
 		}
 	},
