@@ -89,9 +89,9 @@ func TestWhatCannotBeSettledIsAllowed(t *testing.T) {
 			author: login("arn:aws:iam::111122223333:user/Ann", ""), to: awsAuth("mapGroups", group),
 			want: unsettledWarning,
 		},
-		"scrubbed":        {author: fields{"uid": "aws-iam-authenticator:administrative:me"}, want: unknownAuthorWarning},
-		"too long a name": {author: session(strings.Repeat("a", 65), "s1"), want: unknownAuthorWarning},
-		"another way":     {author: foreign, want: unknownAuthorWarning},
+		"scrubbed":    {author: fields{"uid": "aws-iam-authenticator:administrative:me"}, want: unknownAuthorWarning},
+		"a long name": {author: session(strings.Repeat("a", 65), "s1"), want: unknownAuthorWarning},
+		"another way": {author: foreign, want: unknownAuthorWarning},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			api := kubetest.New(t)

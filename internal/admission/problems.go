@@ -93,12 +93,13 @@ func withoutLineNumbers(message string) string {
 // newProblems gives the problems of after that are not those of before. Each old
 // problem excuses one new one, the most alike, so a second slip of a kind is new.
 func newProblems(before, after []problem) (errors, warnings []problem) {
+	// First pair those in the same line of the same rule, and then those anywhere in the same rule.
 	before, after = dropPairs(before, after, func(p problem) likeness {
 		return likeness{match: p.match, lineText: p.lineText}
 	})
 	before, after = dropPairs(before, after, func(p problem) likeness { return likeness{match: p.match} })
-	// A tool may have rewritten the list, from or to a single line. A problem
-	// whose rule is not clear can be that of any rule.
+	// A line that holds several rules does not show which one a problem is in. A tool
+	// may have rewritten the list from or to one line, so such a problem pairs with any rule's.
 	unclearBefore, clearBefore := splitByMatch(before)
 	unclearAfter, clearAfter := splitByMatch(after)
 	anyRule := func(problem) likeness { return likeness{} }

@@ -51,14 +51,12 @@ type lineList struct {
 	omitted int
 }
 
-func (l *lineList) isFull() bool { return l.omitted > 0 }
-
 func (l *lineList) add(line string) {
 	if len(line) > maxLineSize {
 		line = strings.ToValidUTF8(line[:maxLineSize], "") + "..."
 	}
 	line = text.Printable(line) // kube-apiserver drops a warning that holds a control character
-	if l.isFull() || l.size+len(line) > maxLinesSize {
+	if l.omitted > 0 || l.size+len(line) > maxLinesSize {
 		l.omitted++
 		return
 	}

@@ -36,6 +36,7 @@ type endpoint struct {
 
 	connecting chan struct{} // full while someone is in connect
 	// The clients are nil until ready has succeeded, and do not change after.
+	// retrying repeats a request that fails, and once does not.
 	retrying, once *api.Client
 }
 
@@ -57,11 +58,13 @@ func (e *endpoint) String() string {
 	return strings.ToUpper(e.service) + " in " + e.region
 }
 
-// The keys of what a request's context tells the hooks of an api.Client.
+// An api.Client calls our hooks before and after each attempt, with only the
+// request's context. These are the keys of what the hooks find in it.
 type (
-	// tokenKey has an *atomic.Bool: whether a token taken ahead is unspent.
+	// tokenKey has an *atomic.Bool. It is true while the request holds a token of
+	// the rate limit that was taken for it beforehand, and is still unspent.
 	tokenKey struct{}
-	// actionKey has the action's name.
+	// actionKey has the action's name, such as iam:GetUser.
 	actionKey struct{}
 )
 

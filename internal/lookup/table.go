@@ -56,7 +56,7 @@ type question struct {
 	key     string // that the answer is kept under
 	name    string // that AWS is asked for
 	account string // the caller's, for messages
-	// recheck rules out an answer that is older than a miss can be.
+	// recheck asks again unless the cached answer is younger than missLife.
 	recheck bool
 }
 

@@ -63,7 +63,7 @@ func (z *zoneTrouble) markImpaired() {
 	z.impairedUntil = time.Now().Add(impairedTime)
 }
 
-// markSuspect takes a call each time, so the rate limit bounds the suspects.
+// markSuspect needs no limit of its own: each suspect costs a call, and calls are rate limited.
 func (z *zoneTrouble) markSuspect(id string) {
 	z.mu.Lock()
 	defer z.mu.Unlock()
@@ -101,12 +101,16 @@ type search struct {
 // searchByID ends every flight.
 func (r *region) searchByID(ctx context.Context, flights batch, filterErr error) {
 	s := &search{
-		region: r, filterErr: filterErr,
-		calls: make(chan struct{}, maxCallsAtOnce), answered: make(chan struct{}),
+		region:    r,
+		filterErr: filterErr,
+		calls:     make(chan struct{}, maxCallsAtOnce),
+		answered:  make(chan struct{}),
 	}
 	others, suspects := r.zones.setSuspectsApart(flights)
 	others = s.ask(ctx, others)
 
+	// Both the filter and the call by ID have failed, so all of EC2 may be down.
+	// Ask about a few instances alone, and split the rest only if one is answered.
 	if filterErr != nil && !s.hasAnswer() {
 		fromOthers := min(sampleSize, len(others))
 		fromSuspects := min(sampleSize-fromOthers, len(suspects))

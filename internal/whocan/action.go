@@ -137,7 +137,8 @@ func discover(ctx context.Context, client *kube.Client, text string) (found *res
 			Versions []struct{ Version string }
 		}
 	}
-	if err := client.GetJSON(ctx, "/apis", &apis); err != nil {
+	err = client.GetJSON(ctx, "/apis", &apis)
+	if err != nil {
 		return nil, nil, err
 	}
 	var versions []resource // only the group and the version
@@ -165,7 +166,8 @@ func resourcesOf(ctx context.Context, client *kube.Client, group, version string
 		path = "/api/" + version
 	}
 	var list struct{ Resources []resource }
-	if err := client.GetJSON(ctx, path, &list); err != nil {
+	err := client.GetJSON(ctx, path, &list)
+	if err != nil {
 		return nil, err
 	}
 	subresources := map[string][]string{}
@@ -184,7 +186,8 @@ func resourcesOf(ctx context.Context, client *kube.Client, group, version string
 	return resources, nil
 }
 
-// pick gives the first resource for NAME, NAME.GROUP or NAME.VERSION.GROUP.
+// pick gives the first resource for NAME, NAME.GROUP or NAME.VERSION.GROUP. One
+// whose group is named in full beats one whose group only starts that way.
 func pick(resources []resource, text string, has func(resource, string) bool) *resource {
 	name, qualifier, _ := strings.Cut(text, ".")
 	for _, isExact := range [...]bool{true, false} {

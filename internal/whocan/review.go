@@ -105,7 +105,8 @@ func (r *reviewer) ask(ctx context.Context, s subject) (verdict, error) {
 		return verdict{}, err
 	}
 	var reply struct{ Status *verdict }
-	if json.Unmarshal(stored.JSON, &reply) != nil || reply.Status == nil {
+	err = json.Unmarshal(stored.JSON, &reply)
+	if err != nil || reply.Status == nil {
 		return verdict{}, errors.New("the reply is not a SubjectAccessReview")
 	}
 	return *reply.Status, nil
@@ -124,7 +125,8 @@ func inParallel(ctx context.Context, count int, do func(ctx context.Context, i i
 				if i >= count {
 					return
 				}
-				if err := do(ctx, i); err != nil {
+				err := do(ctx, i)
+				if err != nil {
 					cancel(err)
 				}
 			}

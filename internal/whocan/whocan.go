@@ -40,7 +40,8 @@ func Ask(ctx context.Context, client *kube.Client, action Action, grants []inspe
 	for i, grant := range grants {
 		subjects[i] = newSubject(grant.Username, grant.Groups)
 	}
-	if err := r.review(ctx, subjects); err != nil {
+	err := r.review(ctx, subjects)
+	if err != nil {
 		return Answer{}, err
 	}
 
@@ -98,6 +99,8 @@ func (r *reviewer) reviewNames(
 	return names, err
 }
 
+// add settles one grant. forAll is the verdict on the names that all its callers
+// get, and names holds the bound names that are worth trying for each template.
 func (a *Answer) add(r *reviewer, grant inspect.Grant, forAll verdict, names map[inspect.Name][]inspect.Name) {
 	if forAll.Allowed {
 		a.Allowed = append(a.Allowed, Allowed{Grant: grant, Reason: forAll.Reason})
@@ -129,6 +132,7 @@ func (a *Answer) add(r *reviewer, grant inspect.Grant, forAll verdict, names map
 	}
 }
 
+// fail notes something that stays unsettled because the cluster has failed.
 func (a *Answer) fail(format string, args ...any) {
 	a.Incomplete = true
 	a.Unsettled = append(a.Unsettled, fmt.Sprintf(format, args...))
