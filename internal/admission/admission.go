@@ -48,8 +48,6 @@ type Handler struct {
 	// the memory that parsing takes, and leaves the other processors to logins.
 	turn   chan struct{}
 	recent recentWrites // guarded by turn
-
-	comparing atomic.Bool // whether a comparison is running, which may outlast its review
 }
 
 // NewHandler returns a Handler that judges lock-outs by the rules that sources holds.

@@ -66,7 +66,7 @@ func (h *Handler) check(r *request, now time.Time) response {
 	}
 
 	// The verdict stands. All that follows only adds warnings.
-	compared := h.compare(before, after, now)
+	compared := compare(before, after, now)
 	// An author who has another way in need not hear of lock-outs at every write.
 	mayLoseAccess := r.UserInfo.isOurs() || compared == nil || slices.ContainsFunc(compared.changes, isLoss)
 	if author == nil && !skips && mayLoseAccess {

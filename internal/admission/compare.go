@@ -6,7 +6,7 @@ package admission
 // own, and a write that is past them is still checked.
 
 import (
-	"fmt"
+	"context"
 	"slices"
 	"time"
 
@@ -32,44 +32,19 @@ type comparison struct {
 	shadowed []problem // the new warnings of rules that never decide
 }
 
-// compare gives nil if the comparison is past a limit. The caller has the turn.
-func (h *Handler) compare(before, after side, start time.Time) *comparison {
+// compare gives nil if the comparison is past a limit.
+func compare(before, after side, start time.Time) *comparison {
 	if mayTakeTooMuchMemory(before.link.Table, after.link.Table) {
 		return nil
 	}
-	return h.runAside(start.Add(compareWait), func() *comparison {
-		_, shadowed := newProblems(shadowedRules(before, start), shadowedRules(after, start))
-		return &comparison{changes: inspect.Diff(before.chain(), after.chain(), start), shadowed: shadowed}
-	})
-}
-
-// runAside gives the result of work, or nil at the deadline. Work that is late
-// cannot be stopped, so no other starts until it has ended.
-func (h *Handler) runAside(deadline time.Time, work func() *comparison) *comparison {
-	wasBusy := h.comparing.Swap(true)
-	if wasBusy {
+	ctx, cancel := context.WithDeadline(context.Background(), start.Add(compareWait))
+	defer cancel()
+	_, shadowed := newProblems(shadowedRules(ctx, before, start), shadowedRules(ctx, after, start))
+	changes, err := inspect.Diff(ctx, before.chain(), after.chain(), start)
+	if err != nil {
 		return nil
 	}
-	done := make(chan *comparison, 1)
-	go func() {
-		var result *comparison
-		defer func() {
-			// net/http does not guard this goroutine, and a panic would end all logins.
-			fault := recover()
-			if fault != nil {
-				h.log.Error("comparing the rules of an admission review has failed", "error", fmt.Sprint(fault))
-			}
-			h.comparing.Store(false)
-			done <- result
-		}()
-		result = work()
-	}()
-	select {
-	case result := <-done:
-		return result
-	case <-time.After(time.Until(deadline)):
-		return nil
-	}
+	return &comparison{changes: changes, shadowed: shadowed}
 }
 
 // mayTakeTooMuchMemory supposes that each rule and deny gets a row that holds the
@@ -90,10 +65,10 @@ func grantSize(rule *policy.Rule) int {
 }
 
 // shadowedRules needs no lines to tell its problems apart, since each message names its rule.
-func shadowedRules(s side, now time.Time) []problem {
+func shadowedRules(ctx context.Context, s side, now time.Time) []problem {
 	inForce := inspect.List(s.chain(), nil, now).Rules
 	var problems []problem
-	for _, p := range inspect.ShadowedInChain(s.chain(), inForce, now) {
+	for _, p := range inspect.ShadowedInChain(ctx, s.chain(), inForce, now) {
 		problems = append(problems, problem{Problem: p, wording: withoutLineNumbers(p.Message)})
 	}
 	return problems

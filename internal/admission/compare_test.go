@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/source"
 )
 
@@ -20,38 +20,16 @@ func TestOnlyNewlyShadowedRulesDrawAWarning(t *testing.T) {
 	}
 }
 
-func TestWritesAreCheckedWhileAComparisonIsLate(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		h, me := newHandler(t, source.Config{}), session("Me", "s1")
-		release := make(chan struct{})
-		late := h.runAside(time.Now().Add(compareWait), func() *comparison {
-			<-release
-			return &comparison{}
-		})
-		if late != nil {
-			t.Error("a late comparison has a result")
-		}
-
-		got := ask(t, h, write{author: me, to: roles(rule("A"))})
-		expectLockOut(t, got, true)
-		if !slices.Equal(got.Warnings, []string{notComparedWarning}) {
-			t.Errorf("got %s", summary(got))
-		}
-
-		close(release)
-		synctest.Wait()
-		got = ask(t, h, write{to: roles(rule("A"))})
-		if !strings.Contains(summary(got), "gained: ") {
-			t.Errorf("afterwards a write gets %s", summary(got))
-		}
-	})
-}
-
-func TestAComparisonThatPanicsEndsNothingElse(t *testing.T) {
-	h := newHandler(t, source.Config{})
-	got := h.runAside(time.Now().Add(time.Hour), func() *comparison { panic("a fault") })
-	if got != nil || h.comparing.Load() {
-		t.Errorf("got %v; still comparing: %t", got, h.comparing.Load())
+func TestAComparisonPastItsDeadlineIsLeftOut(t *testing.T) {
+	h, now := newHandler(t, source.Config{}), time.Now()
+	before, _ := h.inspect(ruleText{}, now)
+	after := before
+	after.link.Table = policy.NewTable([]*policy.Rule{{Scope: policy.ForAccount("111122223333")}}, nil, policy.LastWins)
+	if compare(before, after, now) == nil {
+		t.Error("a comparison in time has no result")
+	}
+	if late := compare(before, after, now.Add(-compareWait)); late != nil {
+		t.Errorf("a late comparison gives %+v", late)
 	}
 }
 

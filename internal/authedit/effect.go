@@ -2,6 +2,7 @@ package authedit
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -55,10 +56,10 @@ func (ed Editor) stillApplies(after Source, removed subjects) []string {
 }
 
 // AdmittedBy gives a rule by which the chain admits a caller that fits the deny, or nil.
-func (d Deny) AdmittedBy(chain policy.Chain, now time.Time) *policy.Rule {
+func (d Deny) AdmittedBy(ctx context.Context, chain policy.Chain, now time.Time) (*policy.Rule, error) {
 	read := readEntry(d)
 	if len(read) == 0 {
-		return nil
+		return nil, nil
 	}
 	// Those callers are the ones who would lose access if the deny came before the chain.
 	withFirst := func(denies ...*policy.Deny) policy.Chain {
@@ -67,12 +68,13 @@ func (d Deny) AdmittedBy(chain policy.Chain, now time.Time) *policy.Rule {
 		longer.Backends = slices.Concat([]policy.Backend{first}, chain.Backends)
 		return longer
 	}
-	for _, change := range inspect.Diff(withFirst(), withFirst(read[0].deny), now) {
+	changes, err := inspect.Diff(ctx, withFirst(), withFirst(read[0].deny), now)
+	for _, change := range changes {
 		if change.Before.Granted {
-			return change.Before.Decision.Rule
+			return change.Before.Decision.Rule, nil
 		}
 	}
-	return nil
+	return nil, err
 }
 
 // callerFitting gives a caller that has only those traits that the target asks for.

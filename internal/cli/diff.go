@@ -77,7 +77,10 @@ func (a *app) diff(ctx context.Context, f *flags, oldPaths, newPaths []string) (
 	if err := checkComparable(before, after); err != nil {
 		return nil, fmt.Errorf("cannot compare: %w", err)
 	}
-	changes := inspect.Diff(before.Chain, after.Chain, after.At)
+	changes, err := inspect.Diff(ctx, before.Chain, after.Chain, after.At)
+	if err != nil {
+		return nil, err
+	}
 	return slices.DeleteFunc(changes, func(c inspect.Change) bool { return !c.IsInPartition(after.Partition) }), nil
 }
 

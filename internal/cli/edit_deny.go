@@ -85,8 +85,10 @@ func (e *editor) checkEarlierBackends(ctx context.Context, deny authedit.Deny, e
 	if err != nil {
 		return fmt.Errorf("%w; %s", err, remedy)
 	}
-	rule := deny.AdmittedBy(earlier, e.now)
+	rule, err := deny.AdmittedBy(ctx, earlier, e.now)
 	switch {
+	case err != nil:
+		return err
 	case rule == nil:
 		fmt.Fprintln(e.stderr, "note: earlier backends are unaffected, and none of them admits this caller")
 	case deny.ARN+deny.SessionName+deny.Account == "":

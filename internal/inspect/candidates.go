@@ -17,6 +17,8 @@ type candidate struct {
 	key    string       // its rules' key; empty for a deny
 	pinned []*candidate // the same callers with each principal ID that a rule names
 
+	isOnSide [2]bool // whether that side has a rule or deny for it
+
 	// These sum up its rules on both sides.
 	givesMasters bool
 	usernames    []string // of group rules: up to two that differ
@@ -31,6 +33,8 @@ type candidate struct {
 // A span holds the first and last position of some rules in a chain, counted from 1.
 type span struct{ first, last int }
 
+func (c *candidate) isDeny() bool { return c.key == "" }
+
 // orderCounts reports whether the order of this candidate's rules and of others can matter.
 func (c *candidate) orderCounts() bool { return len(c.patterns) > 0 || len(c.iamGroups) > 0 }
 
@@ -38,6 +42,9 @@ func (c *candidate) orderCounts() bool { return len(c.patterns) > 0 || len(c.iam
 func (c *candidate) needsTryingWith(other *candidate) bool {
 	switch {
 	case other == c || other.summarized:
+		return false
+	case c.isDeny() && c.isOnSide == other.isOnSide && c.isOnSide[oldSide] != c.isOnSide[newSide]:
+		// Both are new, or both are gone. On the other side a third decides, and is tried with each.
 		return false
 	case c.movedUnseen:
 		return c.hasTraits() || other.hasTraits() || len(c.patterns) > 0 && len(other.patterns) > 0
@@ -86,7 +93,7 @@ type ruleIdentity struct{ key, userID string }
 func newCandidates(before, after policy.Chain) *candidates {
 	x := &candidates{ends: map[string][]time.Time{}}
 	ofRules := map[ruleIdentity]*candidate{}
-	ofDenies := map[policy.Target]bool{}
+	ofDenies := map[policy.Target]*candidate{}
 	for side, chain := range []policy.Chain{before, after} {
 		position := 0
 		for _, backend := range chain.Backends {
@@ -101,10 +108,10 @@ func newCandidates(before, after policy.Chain) *candidates {
 			}
 		}
 		for _, deny := range AllDenies(chain) {
-			if !ofDenies[deny.Target] {
-				ofDenies[deny.Target] = true
-				x.add(callersOfDeny(deny))
+			if ofDenies[deny.Target] == nil {
+				ofDenies[deny.Target] = x.add(callersOfDeny(deny))
 			}
+			ofDenies[deny.Target].isOnSide[side] = true
 		}
 	}
 	for _, ends := range x.ends {
@@ -187,6 +194,7 @@ func (x *candidates) addRule(known map[ruleIdentity]*candidate, rule *policy.Rul
 }
 
 func (c *candidate) note(rule *policy.Rule, side, position int) {
+	c.isOnSide[side] = true
 	c.givesMasters = c.givesMasters || mayHoldMasters(rule.Groups)
 	if c.positions[side].first == 0 {
 		c.positions[side].first = position

@@ -24,8 +24,8 @@ func TestATemplateCanGainMasters(t *testing.T) {
 		{before: "dev", after: "team:{{SessionName}}"},
 		{before: "dev", after: "{{SessionName}}"}, // a session name holds no colon
 	} {
-		changes := inspect.Diff(chain(c.before), chain(c.after), time.Now())
-		if len(changes) != 1 || changes[0].GainsMasters() != c.gains {
+		changes, err := inspect.Diff(t.Context(), chain(c.before), chain(c.after), time.Now())
+		if err != nil || len(changes) != 1 || changes[0].GainsMasters() != c.gains {
 			t.Errorf("from %s to %s: got %+v, want one row with a gain of %v", c.before, c.after, changes, c.gains)
 		}
 	}

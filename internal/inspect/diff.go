@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -21,21 +22,23 @@ const maxOverlapRows = 10
 // two. Diff therefore tries each rule and deny alone, and then in overlapping pairs.
 // It skips a pair unless one of the two, tried alone, is now decided by another rule
 // or backend, or the two have changed their order.
-func Diff(before, after policy.Chain, now time.Time) []Change {
+//
+// Many overlapping patterns can take long. It fails only if ctx ends first.
+func Diff(ctx context.Context, before, after policy.Chain, now time.Time) ([]Change, error) {
 	d := &differ{
 		chains:   [2]policy.Chain{before, after},
 		now:      now,
 		index:    newCandidates(before, after),
 		reported: map[deciders]time.Time{},
 	}
-	for _, c := range d.index.all {
-		d.reportChangeOfPin(c)
-	}
-	for _, c := range d.index.all {
-		d.tryAlone(c)
-	}
-	for _, c := range d.index.all {
-		d.tryInPairs(c)
+	tryInPairs := func(c *candidate) { d.tryInPairs(ctx, c) }
+	for _, pass := range []func(*candidate){d.reportChangeOfPin, d.tryAlone, tryInPairs} {
+		for _, c := range d.index.all {
+			pass(c)
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+		}
 	}
 	d.changes = slices.DeleteFunc(d.changes, func(c Change) bool {
 		earliest, isReported := d.reported[c.deciders]
@@ -48,7 +51,7 @@ func Diff(before, after policy.Chain, now time.Time) []Change {
 			a.From.Compare(b.From),
 		)
 	})
-	return d.changes
+	return d.changes, nil
 }
 
 func trueFirst(a, b bool) int {
@@ -170,7 +173,7 @@ func (d *differ) place(side int, a Access) place {
 }
 
 // tryInPairs reports the changes for the callers that a candidate shares with another.
-func (d *differ) tryInPairs(c *candidate) {
+func (d *differ) tryInPairs(ctx context.Context, c *candidate) {
 	isMovedPattern := c.moved && len(c.patterns) > 0
 	if !c.movedUnseen && !c.reordered && !isMovedPattern {
 		return
@@ -194,7 +197,7 @@ func (d *differ) tryInPairs(c *candidate) {
 		if len(rows) > limit {
 			rows = d.summarize(c, rows)
 		}
-		if c.summarized {
+		if c.summarized || ctx.Err() != nil {
 			break
 		}
 	}

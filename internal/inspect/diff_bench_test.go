@@ -48,9 +48,23 @@ func BenchmarkDiff(b *testing.B) {
 		} {
 			b.Run(shape.name+"/"+name, func(b *testing.B) {
 				for b.Loop() {
-					inspect.Diff(before.Chain, after.Chain, after.At)
+					compare(b, before, after)
 				}
 			})
 		}
+		b.Run(shape.name+"/new rules and denies", func(b *testing.B) {
+			empty := read(head, rules[:1])
+			after := read(head, rules[:4500], []string{"deny:\n"}, lines(4500, "{sessionName: person-#}"))
+			for b.Loop() {
+				compare(b, empty, after)
+			}
+		})
+	}
+}
+
+func compare(b *testing.B, before, after *source.Snapshot) {
+	_, err := inspect.Diff(b.Context(), before.Chain, after.Chain, after.At)
+	if err != nil {
+		b.Fatal(err)
 	}
 }

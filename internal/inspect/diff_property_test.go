@@ -271,7 +271,10 @@ func TestDiffHasARowForEachChangeAndAChangeForEachRow(t *testing.T) {
 		}
 		edited := g.edited(old)
 		before, after := old.chain(t), edited.chain(t)
-		rows := inspect.Diff(before, after, diffTimes[0])
+		rows, err := inspect.Diff(t.Context(), before, after, diffTimes[0])
+		if err != nil {
+			t.Fatal(err)
+		}
 		if fault := checkRows(rows, before, after, callers); fault != "" {
 			t.Errorf("seed %d: %s\nrows: %q\nbefore: %s\nafter: %s", seed, fault, rows, old, edited)
 		}

@@ -32,9 +32,8 @@ type Explanation struct {
 	Refusal  error
 
 	// The answer may be another once these are known.
-	NeedsUserID   bool // the grant is only for the principal ID in Rule
-	NeedsGroups   bool // the answer is that for a user in no IAM group
-	NeedsInstance bool // the instance's name is unfilled, and it has not been verified
+	NeedsUserID bool // the grant is only for the principal ID in Rule
+	NeedsGroups bool // the answer is that for a user in no IAM group
 
 	// Unknown lists what the question cannot tell.
 	Unknown []string
@@ -176,7 +175,6 @@ func (x *explainer) checkPlaceholders() {
 		case x.sessionIsUnknown():
 			x.unknown("%s: it depends on the session name, which an assumed-role ARN holds", placeholder)
 		default:
-			x.NeedsInstance = true
 			x.unknown("%s: only EC2 can tell", placeholder)
 		}
 	}

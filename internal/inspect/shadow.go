@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"context"
 	"time"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
@@ -58,9 +59,13 @@ func DuplicateProblems(t *policy.Table, winners map[*policy.Rule]*policy.Rule) [
 }
 
 // ShadowedInChain warns of the rules that an earlier backend or pattern always decides in place of.
-func ShadowedInChain(chain policy.Chain, rules []*policy.Rule, now time.Time) []document.Problem {
+// If ctx ends, it gives those that it has found so far.
+func ShadowedInChain(ctx context.Context, chain policy.Chain, rules []*policy.Rule, now time.Time) []document.Problem {
 	var d document.Document
 	for _, rule := range rules {
+		if ctx.Err() != nil {
+			break
+		}
 		caller, facts := Sample(rule)
 		decision := policy.Decide(chain, caller, now, facts)
 		winner := decision.Rule

@@ -95,7 +95,7 @@ func ReadInputs(ctx context.Context, cfg Config, in Inputs) *Snapshot {
 		}
 		s.Chain.Backends = append(s.Chain.Backends, backend)
 	}
-	s.Problems = append(s.Problems, inspect.ShadowedInChain(s.Chain, s.List().Rules, s.At)...)
+	s.Problems = append(s.Problems, inspect.ShadowedInChain(ctx, s.Chain, s.List().Rules, s.At)...)
 
 	for _, c := range given.unused {
 		s.Unread = append(s.Unread, c.Backend)

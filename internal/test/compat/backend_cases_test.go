@@ -42,7 +42,11 @@ var awsAuthCases = []serverCase{
 		verdict: same("dev, bob"),
 	},
 	{name: "aws-auth with a missing dash", in: roles(devYAML + "  rolearn: $IAM:role/Ops"), verdict: same("403, bob")},
-	{name: "aws-auth that does not parse", in: roles(devYAML + "stray\n"), verdict: same("403, bob")},
+	{
+		name:    "aws-auth that does not parse",
+		in:      roles(devYAML + "stray\n"),
+		verdict: differs("A typo in aws-auth", "403, bob", "503, bob"),
+	},
 	{name: "aws-auth with two backticks", in: roles("``"), verdict: same("403, bob")},
 	{
 		name:    "aws-auth account with a leading zero",
@@ -155,7 +159,7 @@ var awsAuthCases = []serverCase{
 	{
 		name:    "aws-auth custom tag",
 		in:      roles(devYAML + "  groups: [!Ref a]"),
-		verdict: differs("Rare YAML", "dev [a], bob", "403, bob"),
+		verdict: differs("Rare YAML", "dev [a], bob", "503, bob"),
 	},
 	{
 		name: "aws-auth broken by an edit",

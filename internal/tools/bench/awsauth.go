@@ -192,5 +192,5 @@ func (a *accessReviewer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	a.inFlight--
 	a.mu.Unlock()
 	w.WriteHeader(http.StatusCreated)
-	fmt.Fprintf(w, `{"status":{"allowed":%t}}`, strings.Contains(string(body), `"user-0007"`))
+	fmt.Fprintf(w, `{"metadata":{},"status":{"allowed":%t}}`, strings.Contains(string(body), `"user-0007"`))
 }
