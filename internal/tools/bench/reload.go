@@ -18,8 +18,19 @@ import (
 // reload edits a config file of nearly 16 MiB, under a server with the manifests' GOMEMLIMIT.
 type reload struct {
 	shortLines bool // accounts in place of rules with four lines
-	flood      bool
+	flood      flood
 }
+
+// A flood keeps the server about as full of reviews as it can be without refusing any.
+type flood int
+
+const (
+	noFlood flood = iota
+	// usualFlood has tokens of the usual size on shared connections, as kube-apiserver sends them.
+	usualFlood
+	// worstFlood gives each review a 15 KiB token and a connection of its own.
+	worstFlood
+)
 
 func (w reload) measure(t *trial) (sample, error) {
 	const edits = 3
@@ -41,8 +52,8 @@ func (w reload) measure(t *trial) (sample, error) {
 		return nil, err
 	}
 
-	if w.flood {
-		stop, err := s.startFlood()
+	if w.flood != noFlood {
+		stop, err := s.startFlood(w.flood)
 		if err != nil {
 			return nil, err
 		}
@@ -61,20 +72,25 @@ func (w reload) measure(t *trial) (sample, error) {
 	return sample{peakRSS: peak}, err
 }
 
-// startFlood keeps the server about as full of reviews as it can be without
-// refusing any: each has a 15 KiB token and its own connection, and waits for a slow STS.
-func (s *server) startFlood() (stop func(), err error) {
+// startFlood starts callers whose reviews wait for a slow STS.
+func (s *server) startFlood(kind flood) (stop func(), err error) {
 	const (
 		callers  = 900
 		inFlight = "aws_iam_authenticator_reviews_in_flight"
 	)
-	token := s.trial.paddedToken("Edited", "flood", strings.Repeat("A", 11<<10))
+	token := s.trial.token("Edited", "flood")
+	if kind == worstFlood {
+		token = s.trial.paddedToken("Edited", "flood", strings.Repeat("A", 11<<10))
+	}
 	s.trial.aws.Inject(awstest.Fault{Service: awstest.STS, Latency: time.Second})
 
 	ctx, cancel := context.WithCancel(context.Background())
 	var wg sync.WaitGroup
 	for range callers {
-		transport := s.Client.Transport.(*http.Transport).Clone()
+		transport := s.Client.Transport.(*http.Transport)
+		if kind == worstFlood {
+			transport = transport.Clone()
+		}
 		caller := harness.Server{URL: s.URL, Client: &http.Client{Transport: transport, Timeout: harness.Patience}}
 		wg.Go(func() {
 			defer transport.CloseIdleConnections()

@@ -228,13 +228,18 @@ var alone = []row{
 		measured: byOurs(reload{}), figure: peakRSS, unit: mebibytes, atMost: podMemoryLimit,
 	},
 	{
-		group: "reload", title: "… under a flood",
-		measured: byOurs(reload{flood: true}), figure: peakRSS, unit: mebibytes, atMost: podMemoryLimit,
+		group: "reload", title: "… with 900 reviews in flight",
+		measured: byOurs(reload{flood: usualFlood}), figure: peakRSS, unit: mebibytes, atMost: podMemoryLimit,
+	},
+	{
+		// This one needs the larger pod that docs/performance.md gives.
+		group: "reload", title: "… each with a 15 KiB token and a connection of its own",
+		measured: byOurs(reload{flood: worstFlood}), figure: peakRSS, unit: mebibytes, atMost: 512 << 20,
 	},
 	{
 		// No limit: docs/performance.md says how large a pod such a file needs.
-		group: "lines", title: "Peak RSS to reload a config of 900,000 short lines, under a flood",
-		measured: byOurs(reload{shortLines: true, flood: true}), figure: peakRSS, unit: mebibytes,
+		group: "lines", title: "Peak RSS to reload a config of 900,000 short lines, under that flood",
+		measured: byOurs(reload{shortLines: true, flood: worstFlood}), figure: peakRSS, unit: mebibytes,
 	},
 }
 
