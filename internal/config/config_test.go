@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/yaml/document"
 )
@@ -136,4 +137,29 @@ func TestSettingsDoNotKeepTheFile(t *testing.T) {
 	if runtime.ReadMemStats(&memory); c.ClusterID == "" || memory.HeapAlloc >= padding {
 		t.Errorf("%d bytes are in use for the cluster %q", memory.HeapAlloc, c.ClusterID)
 	}
+}
+
+// FuzzRead checks that each problem has a line of the file, and that no byte-order mark changes a setting.
+func FuzzRead(f *testing.F) {
+	data, err := os.ReadFile("../../testdata/config.yaml")
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(string(data))
+	f.Add("server:\n  verifyNodes: true\n  admissionWebhook: a\n  accounts:\n  - {id: 1, regions: [a, b]}\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		got, problems := read(text)
+		lines := 1 + strings.Count(text, "\n") + strings.Count(text, "\r")
+		for _, p := range problems {
+			if p.Message == "" || p.Line < 0 || p.Line > lines {
+				t.Errorf("%+v is no problem of a file with %d lines", p, lines)
+			}
+		}
+		if !utf8.ValidString(text) || strings.HasPrefix(text, "\ufeff") {
+			return
+		}
+		if marked, _ := read("\ufeff" + text); !reflect.DeepEqual(got, marked) {
+			t.Errorf("got %+v, and with a byte-order mark %+v", got, marked)
+		}
+	})
 }

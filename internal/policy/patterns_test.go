@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"path"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -44,4 +45,24 @@ func TestPatternSetAgreesWithTryingEach(t *testing.T) {
 	if fits == 0 {
 		t.Error("nothing ever fits")
 	}
+}
+
+func FuzzPatternSet(f *testing.F) {
+	f.Add("*-team-7-admin", "dev-?*", "dev-team-7-admin")
+	f.Fuzz(func(t *testing.T, first, second, name string) {
+		// Names are ASCII, and hold none of the characters that are special to path.Match.
+		isOdd := func(r rune) bool { return r > '~' || strings.ContainsRune(`/[\`, r) }
+		if first == second || strings.ContainsFunc(first+second+name, isOdd) || strings.ContainsAny(name, "*?") {
+			return
+		}
+		var set patternSet
+		set.add(first)
+		set.add(second)
+		got := set.fitting(name)
+		for _, pattern := range []string{first, second} {
+			if want, _ := path.Match(pattern, name); slices.Contains(got, pattern) != want {
+				t.Errorf("%q fits %q; for %q, want %v", name, got, pattern, want)
+			}
+		}
+	})
 }

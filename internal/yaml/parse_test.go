@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
+
+	textfile "github.com/awsiamauthenticator/aws-iam-authenticator/internal/text"
 )
 
 var validCases = []struct{ text, want string }{
@@ -269,14 +272,16 @@ func FuzzParse(f *testing.F) {
 	for _, c := range invalidCases {
 		f.Add(c.text)
 	}
+	f.Add("\xff\xfe000000") // UTF-16 that is longer once decoded
 	f.Fuzz(func(t *testing.T, text string) {
 		docs, err := Parse([]byte(text))
+		decoded, _ := textfile.DecodeString(text) // there are no documents if it fails
 		walk(docs, func(n *Node) {
-			if n.Line < 1 || n.Start > n.End || int(n.End) > len(text) || n.Kind == Mapping && len(n.Items)%2 != 0 {
+			if n.Line < 1 || n.Start > n.End || int(n.End) > len(decoded) || n.Kind == Mapping && len(n.Items)%2 != 0 {
 				t.Fatalf("malformed node %+v", n)
 			}
 		})
-		if !strings.Contains(text, "\r") {
+		if !strings.Contains(text, "\r") && utf8.ValidString(text) {
 			crlf, crlfErr := Parse([]byte(strings.ReplaceAll(text, "\n", "\r\n")))
 			if show(crlf) != show(docs) || (err == nil) != (crlfErr == nil) {
 				t.Fatalf("got %s, %v, but with CRLF %s, %v", show(docs), err, show(crlf), crlfErr)

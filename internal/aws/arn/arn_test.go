@@ -61,3 +61,14 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func FuzzParseGroup(f *testing.F) {
+	f.Add("arn:aws:iam::111122223333:group/Developers")
+	f.Add("arn:aws-cn:iam::111122223333:group/a/b/Developers")
+	f.Fuzz(func(t *testing.T, s string) {
+		g, err := ParseGroup(s)
+		if err == nil && (g.Name == "" || s != "arn:"+g.Partition+":iam::"+g.Account+":group/"+g.Path+g.Name) {
+			t.Errorf("%q parses as %#v", s, g)
+		}
+	})
+}
