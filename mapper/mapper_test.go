@@ -121,7 +121,8 @@ func TestRules(t *testing.T) {
 			"arn:aws:iam::012345670123:root",
 		},
 		{"own ID",
-			`mapRoles: [{rolearn: $role/Dev, userid: ID, username: a}, {rolearn: $role/Dev, userid: OLD, username: b}, ` +
+			`mapRoles: [{rolearn: $role/Dev, userid: ID, username: a}, ` +
+				`{rolearn: $role/Dev, userid: OLD, username: b}, ` +
 				`{rolearn: $role/Dev, username: c}]`, dev, "a"},
 		{
 			"other ID",

@@ -126,7 +126,9 @@ func (x *candidates) markReordered() {
 	ordered := slices.DeleteFunc(slices.Clone(x.all), func(c *candidate) bool {
 		return !c.orderCounts() || c.positions[oldSide].first == 0 || c.positions[newSide].first == 0
 	})
-	slices.SortStableFunc(ordered, func(a, b *candidate) int { return a.positions[oldSide].first - b.positions[oldSide].first })
+	slices.SortStableFunc(ordered, func(a, b *candidate) int {
+		return a.positions[oldSide].first - b.positions[oldSide].first
+	})
 
 	// Of each such pair, one has moved up past the other, and the other down.
 	var movedUp, movedDown []*candidate

@@ -96,7 +96,8 @@ func (r *admissionRig) testResources(t *testing.T) {
 		}
 	}
 	bad := strings.Replace(mappingManifest("bad", "Dev", "dev"), "arn:aws:", "", 1)
-	expectKubectl(t, r.as(t, r.adminKubeconfig, "create", "-f", manifestFile(t, bad)), 1, "iamidentitymapping/bad: error: ")
+	expectKubectl(t, r.as(t, r.adminKubeconfig, "create", "-f", manifestFile(t, bad)),
+		1, "iamidentitymapping/bad: error: ")
 
 	// These deletions follow each other faster than the server's watch.
 	createThree()
@@ -109,7 +110,8 @@ func (r *admissionRig) testResources(t *testing.T) {
 
 	// One apply moves the author's mapping to a new object.
 	moved := mappingManifest("d", "Operator", "operator") + "\n" + mappingManifest("c", "Dev", "dev")
-	expectKubectl(t, r.as(t, r.operator, "apply", "--server-side", "--force-conflicts", "-f", manifestFile(t, moved)), 0)
+	movedFile := manifestFile(t, moved)
+	expectKubectl(t, r.as(t, r.operator, "apply", "--server-side", "--force-conflicts", "-f", movedFile), 0)
 	expectKubectl(t, r.as(t, r.operator, "delete", "iamidentitymapping/c"), 0, "Warning: lost: "+roleARN("Dev"))
 	expectKubectl(t, r.as(t, r.operator, "patch", "iamidentitymapping/d", "--type=merge",
 		"-p", `{"spec":{"expires":"2020-01-01"}}`), 1, lockOut)

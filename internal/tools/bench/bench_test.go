@@ -147,7 +147,8 @@ Medians of up to 2 rounds`
 func TestRun(t *testing.T) {
 	var out strings.Builder
 	err := run(&out, io.Discard, options{peer: binary(t), groups: []string{"size"}, rounds: 1})
-	if err == nil || !strings.HasPrefix(err.Error(), "Stripped binary") || !strings.Contains(out.String(), "| 1.000 |") {
+	if err == nil || !strings.HasPrefix(err.Error(), "Stripped binary") ||
+		!strings.Contains(out.String(), "| 1.000 |") {
 		t.Errorf("beside itself: %v\n%s", err, &out)
 	}
 	err = run(&out, io.Discard, options{groups: []string{"sise"}, rounds: 1})

@@ -90,7 +90,8 @@ func (b *bench) cell(r row, t turn) string {
 // judge holds a value to the row's limits. NaN is within none.
 func (r row) judge(value float64, u unit) error {
 	if r.atMost != 0 && !(value <= r.atMost) {
-		return fmt.Errorf("%s (-rows %s): %s is over the limit of %s", r.title, r.group, u.text(value), u.text(r.atMost))
+		return fmt.Errorf("%s (-rows %s): %s is over the limit of %s",
+			r.title, r.group, u.text(value), u.text(r.atMost))
 	}
 	if r.atLeast != 0 && !(value >= r.atLeast) {
 		return fmt.Errorf("%s (-rows %s): %s is under the limit of %s",

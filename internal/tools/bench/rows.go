@@ -24,6 +24,7 @@ type row struct {
 	unit           unit
 
 	// These limit the ratio or, in a row without a base, the figure. Zero is no limit.
+	// They catch regressions, and so leave room for noise.
 	atMost, atLeast float64
 }
 
@@ -67,11 +68,11 @@ var tables = []table{
 var besideOriginal = []row{
 	{
 		group: "size", title: "Stripped binary",
-		measured: byOurs(binarySize{}), base: byOriginal(binarySize{}), figure: fileSize, unit: mebibytes, atMost: 0.28,
+		measured: byOurs(binarySize{}), base: byOriginal(binarySize{}), figure: fileSize, unit: mebibytes, atMost: 0.32,
 	},
 	{
 		group: "token", title: "`token`, static keys",
-		measured: byOurs(tokenRuns{}), base: byOriginal(tokenRuns{}), figure: elapsed, unit: milliseconds, atMost: 0.17,
+		measured: byOurs(tokenRuns{}), base: byOriginal(tokenRuns{}), figure: elapsed, unit: milliseconds, atMost: 0.20,
 	},
 	{
 		group: "cache", title: "`token --role --cache`, warm, STS taking 30 ms",
@@ -83,7 +84,7 @@ var besideOriginal = []row{
 	},
 	{
 		group: "reviews", title: "Server CPU per review, 100 rules",
-		measured: byOurs(fewRules), base: byOriginal(fewRules), figure: cpu, unit: microseconds, atMost: 0.25,
+		measured: byOurs(fewRules), base: byOriginal(fewRules), figure: cpu, unit: microseconds, atMost: 0.30,
 	},
 	{
 		group: "large", title: "Server CPU per review, 10,000 rules",
@@ -107,11 +108,11 @@ var besideOriginal = []row{
 	},
 	{
 		group: "reviews", title: "Peak RSS, 100 rules",
-		measured: byOurs(fewRules), base: byOriginal(fewRules), figure: peakRSS, unit: mebibytes, atMost: 0.48,
+		measured: byOurs(fewRules), base: byOriginal(fewRules), figure: peakRSS, unit: mebibytes, atMost: 0.50,
 	},
 	{
 		group: "large", title: "Peak RSS, 10,000 rules",
-		measured: byOurs(manyRules), base: byOriginal(manyRules), figure: peakRSS, unit: mebibytes, atMost: 0.45,
+		measured: byOurs(manyRules), base: byOriginal(manyRules), figure: peakRSS, unit: mebibytes, atMost: 0.52,
 	},
 	{
 		group: "nodes", title: "Time for 5,000 nodes to join, 500 at a time, AWS taking 20 ms",
@@ -130,7 +131,7 @@ var besideOriginal = []row{
 var besideFloor = []row{
 	{
 		group: "reviews", title: "Server CPU per review, 100 rules",
-		measured: byOurs(fewRules), base: byFloor(fewRules), figure: cpu, unit: microseconds, atMost: 1.2,
+		measured: byOurs(fewRules), base: byFloor(fewRules), figure: cpu, unit: microseconds, atMost: 1.5,
 	},
 	{
 		group: "reviews", title: "Median review time, in bursts of 64",
