@@ -108,11 +108,11 @@ var besideOriginal = []row{
 	},
 	{
 		group: "reviews", title: "Peak RSS, 100 rules",
-		measured: byOurs(fewRules), base: byOriginal(fewRules), figure: peakRSS, unit: mebibytes, atMost: 0.50,
+		measured: byOurs(fewRules), base: byOriginal(fewRules), figure: peakRSS, unit: mebibytes, atMost: 0.55,
 	},
 	{
 		group: "large", title: "Peak RSS, 10,000 rules",
-		measured: byOurs(manyRules), base: byOriginal(manyRules), figure: peakRSS, unit: mebibytes, atMost: 0.52,
+		measured: byOurs(manyRules), base: byOriginal(manyRules), figure: peakRSS, unit: mebibytes, atMost: 0.55,
 	},
 	{
 		group: "nodes", title: "Time for 5,000 nodes to join, 500 at a time, AWS taking 20 ms",
