@@ -95,7 +95,9 @@ func ReadInputs(ctx context.Context, cfg Config, in Inputs) *Snapshot {
 		}
 		s.Chain.Backends = append(s.Chain.Backends, backend)
 	}
-	s.Problems = append(s.Problems, inspect.ShadowedInChain(ctx, s.Chain, s.List().Rules, s.At)...)
+	// A cluster that has used up ctx must not cut this search short.
+	shadowed := inspect.ShadowedInChain(context.WithoutCancel(ctx), s.Chain, s.List().Rules, s.At)
+	s.Problems = append(s.Problems, shadowed...)
 
 	for _, c := range given.unused {
 		s.Unread = append(s.Unread, c.Backend)
