@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/source"
 )
 
@@ -20,16 +19,21 @@ func TestOnlyNewlyShadowedRulesDrawAWarning(t *testing.T) {
 	}
 }
 
-func TestAComparisonPastItsDeadlineIsLeftOut(t *testing.T) {
-	h, now := newHandler(t, source.Config{}), time.Now()
-	before, _ := h.inspect(ruleText{}, now)
-	after := before
-	after.link.Table = policy.NewTable([]*policy.Rule{{Scope: policy.ForAccount("111122223333")}}, nil, policy.LastWins)
-	if compare(before, after, now) == nil {
-		t.Error("a comparison in time has no result")
+func TestAWriteIsCheckedThoughItsComparisonIsLate(t *testing.T) {
+	h := newHandler(t, source.Config{})
+	asked, err := parseReview(write{author: session("Me", "s1"), to: roles(rule("A"))}.body())
+	if err != nil {
+		t.Fatal(err)
 	}
-	if late := compare(before, after, now.Add(-compareWait)); late != nil {
-		t.Errorf("a late comparison gives %+v", late)
+	late := h.check(asked, time.Now().Add(-compareWait))
+	expectLockOut(t, late, true)
+	if !slices.Equal(late.Warnings, []string{notComparedWarning}) {
+		t.Errorf("got %s", summary(late))
+	}
+
+	inTime := h.check(asked, time.Now())
+	if !strings.Contains(summary(inTime), "gained: ") {
+		t.Errorf("in time, the write gets %s", summary(inTime))
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"unicode/utf8"
 
 	textfile "github.com/awsiamauthenticator/aws-iam-authenticator/internal/text"
 )
@@ -281,7 +280,9 @@ func FuzzParse(f *testing.F) {
 				t.Fatalf("malformed node %+v", n)
 			}
 		})
-		if !strings.Contains(text, "\r") && utf8.ValidString(text) {
+		// A byte put into UTF-16 would shift every character after it.
+		isUTF16 := strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff")
+		if !strings.Contains(text, "\r") && !isUTF16 {
 			crlf, crlfErr := Parse([]byte(strings.ReplaceAll(text, "\n", "\r\n")))
 			if show(crlf) != show(docs) || (err == nil) != (crlfErr == nil) {
 				t.Fatalf("got %s, %v, but with CRLF %s, %v", show(docs), err, show(crlf), crlfErr)
