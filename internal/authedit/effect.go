@@ -69,12 +69,15 @@ func (d Deny) AdmittedBy(ctx context.Context, chain policy.Chain, now time.Time)
 		return longer
 	}
 	changes, err := inspect.Diff(ctx, withFirst(), withFirst(read[0].deny), now)
+	if err != nil {
+		return nil, err
+	}
 	for _, change := range changes {
 		if change.Before.Granted {
 			return change.Before.Decision.Rule, nil
 		}
 	}
-	return nil, err
+	return nil, nil
 }
 
 // callerFitting gives a caller that has only those traits that the target asks for.
