@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"syscall"
@@ -61,13 +62,14 @@ func (a *app) serve(ctx context.Context) error {
 		return err
 	}
 	a.log.Info("starting "+program, "version", buildinfo.Version, "commit", buildinfo.Commit)
+	// The file has been parsed once for its settings. Its rules should reuse that memory.
+	a.configFile = nil
+	runtime.GC()
 	webhook, err := server.New(a.serverConfig())
 	if err != nil {
 		return err
 	}
-	// The server has its rules, and these would keep two more copies of their text.
-	a.config.Text = nil
-	a.configFile = nil
+	a.config.Text = nil // the server has its rules
 	a.loadRoots()
 	// Otherwise the heap would grow to twice what parsing the rules needed.
 	debug.FreeOSMemory()
