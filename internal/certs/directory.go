@@ -193,8 +193,16 @@ func (d *directory) write(name string, data []byte, mode fs.FileMode) error {
 	return d.rename(temp, name)
 }
 
+// rename returns once the new name is on disk. The state and the kubeconfig may be on
+// different disks, and a power cut must not keep a later step and lose an earlier one.
 func (d *directory) rename(from, to string) error {
-	return d.failed("write", to, d.root.Rename(from, to))
+	err := d.root.Rename(from, to)
+	if err != nil {
+		return d.failed("write", to, err)
+	}
+	// Windows, and some network file systems, cannot sync a directory.
+	_ = d.changeDirectory(filepath.Dir(to), (*os.File).Sync)
+	return nil
 }
 
 func temporaryName(name string) string {
