@@ -31,7 +31,10 @@ func (r *reader) denies(list *yaml.Node) {
 			continue
 		}
 		r.deny(item)
-		r.ruleAmongDenies(item)
+		// Rules can have lost their heading only after a deny.
+		if hasDenyMatchKey(items[0]) {
+			r.ruleAmongDenies(item)
+		}
 	}
 }
 
@@ -49,7 +52,7 @@ func (r *reader) deny(n *yaml.Node) {
 		if one.cost == refusing {
 			r.unreadableDeny(one.at, "%s", one.message)
 		} else {
-			r.denyProblems.Report(one.at, document.Slip, "%s", one.message)
+			r.denyProblems.Report(one.at, one.severity, "%s", one.message)
 		}
 	}
 	switch f.worst().cost {
@@ -87,19 +90,42 @@ func (r *reader) ownDenyPairs(n *yaml.Node) []pair {
 func (r *reader) checkRunTogether(n *yaml.Node, pairs []pair, deny *policy.Deny) {
 	repeats, differs := findRepeats(pairs)
 	if differs == nil {
+		r.checkOrder(n, pairs)
 		return
 	}
 	// The expires may belong to the next entry, so drop it. So may a match field
 	// after the repeated key's first use, and then nobody can tell who is denied.
 	deny.Expires = time.Time{}
 	r.doubtDeny(n)
-	isMatchField := func(p pair) bool { return slices.Contains(denyMatchKeys, p.name) }
 	repeated := repeats[0]
 	if !isMatchField(pairs[repeated.first]) && slices.ContainsFunc(pairs[repeated.first:], isMatchField) {
 		r.unreadableDeny(differs, "%q is repeated, so this may be two denies; "+
 			"check for a missing dash or first line above it", differs.Value)
 	}
 }
+
+// checkOrder finds two entries that have run together with no key repeated. People
+// write match fields side by side, so a reason or expires between two is suspect,
+// unless a tool has sorted the keys.
+func (r *reader) checkOrder(n *yaml.Node, pairs []pair) {
+	first := slices.IndexFunc(pairs, isMatchField)
+	isSorted := slices.IsSortedFunc(pairs, func(a, b pair) int { return strings.Compare(a.key.Value, b.key.Value) })
+	if first < 0 || isSorted {
+		return
+	}
+	for i := first + 1; i < len(pairs); i++ {
+		above := pairs[i-1].name
+		if isMatchField(pairs[i]) && (above == "reason" || above == "expires") {
+			r.denyProblems.Report(pairs[i].key, document.Warning, "%q narrows the deny above, and may have lost its "+
+				"dash, so a running server keeps both earlier denies; add the dash, or move the key before %s",
+				pairs[i].key.Value, above)
+			r.doubtDeny(n)
+			return
+		}
+	}
+}
+
+func isMatchField(p pair) bool { return slices.Contains(denyMatchKeys, p.name) }
 
 // parseDeny reads the keys of one entry. Of its faults, a harmless one leaves
 // the entry denying, an invalid one means that it can never match, and a
@@ -201,11 +227,24 @@ func parseTarget(d *policy.Deny, at *yaml.Node, f *faults) policy.Target {
 		f.add(at, document.Slip, invalid, neverMatches, "only a role has sessions")
 	case isSession && d.SessionName != "" && !ascii.EqualFold(d.SessionName, principal.Session):
 		f.add(at, document.Slip, invalid, neverMatches, "its arn is that of another session")
+
+	// These still apply, since a host in additionalSTSHosts may have other limits.
+	case d.AccessKeyID != "" && len(d.AccessKeyID) < minAccessKeyID:
+		f.add(at, document.Warning, harmless, "this deny fits no key that AWS issues, as accessKeyID is cut short; "+
+			"a key's ID usually has 20 characters")
+	case len(d.SessionName) == 1 || len(d.SessionName) > maxSessionName:
+		f.add(at, document.Warning, harmless, "this deny fits no session that AWS issues, as their names have 2 to "+
+			"%d characters; copy the name from the log or CloudTrail", maxSessionName)
 	}
 	return policy.NewTarget(principal, d.SessionName, d.AccessKeyID, d.Account)
 }
 
-const secretKeyLength = 40
+// AWS's lengths, in characters.
+const (
+	secretKeyLength = 40
+	minAccessKeyID  = 16
+	maxSessionName  = 64
+)
 
 const neverMatches = "this deny can never match, as %s; a caller must fit all its fields, so write one deny for each"
 
@@ -228,6 +267,10 @@ func parseDeniedARN(text string) *arn.ARN {
 // looksLikeDeny reports whether an item has a deny's match field, and only a deny's keys.
 func looksLikeDeny(n *yaml.Node) bool {
 	return hasOnlyKeys(n, denyKeys...) && !hasOnlyKeys(n, "reason", "expires")
+}
+
+func hasDenyMatchKey(n *yaml.Node) bool {
+	return slices.ContainsFunc(denyMatchKeys, func(key string) bool { return hasKey(n, key) })
 }
 
 // hasOnlyKeys reports whether n is a mapping with no key but these.

@@ -61,6 +61,11 @@ func TestFaultsInADenyList(t *testing.T) {
 			[]string{"- sessionName: bob", "- sessionName: bob\n  - accessKeyID: AROADEV"}, bothDenied,
 		},
 		"denny":               {[]string{"deny:", "denny:"}, misplaced},
+		"deny_rules":          {[]string{"deny:", "deny_rules:"}, misplaced},
+		"mapDenies":           {[]string{"deny:", "mapDenies:"}, misplaced},
+		"denyLists":           {[]string{"deny:", "denyLists:"}, misplaced},
+		"denials":             {[]string{"deny:", "denials:"}, misplaced},
+		"server folded":       {[]string{"server:", "server: >"}, answers{"Dev/cy": unavailable}},
 		"denies":              {[]string{"deny:", "denies:"}, misplaced},
 		"unindented":          {[]string{"  deny:", "deny:"}, misplaced},
 		"heading lost":        {[]string{"  deny:\n", ""}, misplaced},
@@ -147,6 +152,64 @@ func TestASecretKeyStaysOutOfProblems(t *testing.T) {
 		errors := problemsOf(c, document.Slip)
 		if errors == "" || strings.Contains(errors, "wJalr") || len(c.Denies) > 0 {
 			t.Errorf("got %q and %v", errors, c.Denies)
+		}
+	}
+}
+
+func TestALostDashAfterAReasonLiftsNoDeny(t *testing.T) {
+	read := func(deny string) *rulefile.Contents { return readAWSAuth("mapAccounts", account, "deny", deny) }
+	const two = "- sessionName: ann\n  reason: left\n- arn: $role/Ops\n"
+	slipped := read(edit(two, "- arn", "  arn"))
+	if !strings.Contains(problemsOf(slipped, document.Warning), "may have lost its dash") {
+		t.Errorf("got %v", slipped.Problems)
+	}
+	answers{"Dev/ann": refused, "Ops/bob": refused}.check(t, "on a reload", load(read(two), slipped))
+
+	for _, one := range []string{
+		"- {arn: $role/Ops, reason: left, sessionName: ann}", // as a tool sorts it
+		"- {reason: left, sessionName: ann, arn: $role/Ops}",
+	} {
+		if problems := read(one).Problems; len(problems) > 0 {
+			t.Errorf("%s: got %v", one, problems)
+		}
+		answers{"Dev/ann": iam + "role/Dev", "Ops/ann": refused}.check(t, "narrowed", load(read(two), read(one)))
+	}
+}
+
+func TestARuleThatIsMovedIntoTheDenyList(t *testing.T) {
+	const rule, other = "- {rolearn: $role/A, username: a}\n", "- sessionName: ann\n"
+	good := readAWSAuth("mapRoles", rule, "mapAccounts", "- "+account)
+	for denies, want := range map[string]string{
+		rule:                           refused,
+		"- " + account:                 refused,
+		other + "- rolearn: $role/A\n": refused,
+		// These are just what a lost heading leaves.
+		other + rule:           "a",
+		other + "- " + account: iam + "role/A",
+	} {
+		moved := readAWSAuth("deny", denies)
+		answers{"A": want}.check(t, "after "+denies, load(good, moved))
+		if told := strings.Contains(problemsOf(moved, document.Slip), "rule stays"); told != (want != refused) {
+			t.Errorf("after %s, got %v", denies, moved.Problems)
+		}
+	}
+}
+
+func TestLengthsThatAWSDoesNotAllow(t *testing.T) {
+	for field, isOdd := range map[string]bool{
+		"accessKeyID: ASIAIOSFODNN7":              true,
+		"accessKeyID: ASIAIOSFODNN7EXAMPLE":       false,
+		"sessionName: b":                          true,
+		"sessionName: bo":                         false,
+		"sessionName: " + strings.Repeat("b", 64): false,
+		"sessionName: " + strings.Repeat("b", 65): true,
+	} {
+		c := readAWSAuth("deny", "- "+field)
+		if warned := strings.Contains(problemsOf(c, document.Warning), "that AWS issues"); warned != isOdd {
+			t.Errorf("%s: got %v", field, c.Problems)
+		}
+		if len(c.Denies) != 1 {
+			t.Errorf("%s does not apply", field)
 		}
 	}
 }

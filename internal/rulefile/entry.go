@@ -2,6 +2,7 @@ package rulefile
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
@@ -43,7 +44,7 @@ func pairsOf(n *yaml.Node, s section) []pair {
 type entryContext struct {
 	section section
 	at      *yaml.Node // gives the entry its line
-	// cutShort says that its last lines have slipped out of it.
+	// cutShort says that its first or last lines have slipped out of it.
 	cutShort bool
 	// doubled says that it is only the first line of the next entry, written twice.
 	doubled bool
@@ -136,7 +137,7 @@ func (r *reader) addRules(e *Entry, s section, worst cost, provisional bool) {
 		effect, inTable := effectOf(rule, worst, r.Options)
 		rule.Effect = effect
 		if inTable {
-			r.Items = append(r.Items, Item{rule: rule, section: s, provisional: provisional})
+			r.Items = append(r.Items, Item{rule: rule, section: s, provisional: provisional, line: e.Node.Line})
 		}
 	}
 }
@@ -175,7 +176,9 @@ func unreadKeys(pairs []pair, in entryContext) faults {
 func restrictionAmong(groups *yaml.Node) *yaml.Node {
 	for _, item := range document.Items(groups) {
 		for key := range item.Pairs() {
-			if matchKeyOf(item) == "" && looksLikeRestriction(key.Value) {
+			// With a line break lost, the key is a group and the restriction after it.
+			lastWord := key.Value[strings.LastIndexByte(key.Value, ' ')+1:]
+			if matchKeyOf(item) == "" && (looksLikeRestriction(key.Value) || looksLikeRestriction(lastWord)) {
 				return key
 			}
 		}
@@ -192,8 +195,8 @@ func isDenyHeading(p pair, in entryContext) bool {
 func doubtsAbout(strays strays, in entryContext) faults {
 	f := strays.doubts
 	if in.cutShort {
-		f.add(in.at, document.Slip, refusing, "the last lines of this rule seem to have slipped out of it, "+
-			"so it is not read; check the indentation, dashes and any --- after it")
+		f.add(in.at, document.Slip, refusing, "some lines of this rule seem to have slipped out of it, "+
+			"so it is not read; check the indentation, dashes and any --- around it")
 	}
 	if in.doubled {
 		f.add(in.at, document.Slip, invalid, "this line is repeated on the next, and is skipped, as it would undo "+

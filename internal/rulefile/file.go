@@ -53,6 +53,7 @@ func ReadConfig(name string, data []byte, opts ConfigOptions) *Contents {
 	}
 	r.otherSettings(settings)
 	r.laterDocuments(file.docs, file.err, scannerForFile())
+	r.sortMisplaced()
 
 	for i, p := range r.Problems {
 		if p.Severity == document.Error {
@@ -103,6 +104,7 @@ func ReadDynamicFile(name string, data []byte, err error, opts Options) *Content
 		r.dynamicLists(file.root)
 	}
 	r.laterDocuments(file.docs, file.err, scannerForFile())
+	r.sortMisplaced()
 	r.saysNothing = r.unparsedSections != 0 && r.hasNoTrace()
 	return r.done()
 }
@@ -165,7 +167,7 @@ func (r *reader) parseFile(data []byte, value *yaml.Node) (parsedFile, bool) {
 	}
 	r.unparsedSections = allSections
 	r.Unparsed = append(r.Unparsed, r.Name)
-	r.damagedText(string(r.text), scannerForFile())
+	r.damagedText(string(r.text), 0, scannerForFile())
 	r.saysNothing = r.hasNoTrace()
 	return parsedFile{}, false
 }

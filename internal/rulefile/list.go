@@ -38,25 +38,32 @@ func (r *reader) rules(s section, list *yaml.Node) {
 		in := entryContext{section: s, at: item}
 		if i+1 < len(items) {
 			next := items[i+1]
-			in.cutShort = !r.RequireUserID && isRestOf(item, next, s)
+			in.cutShort = r.isPartOf(item, next, s)
 			in.doubled = isDoubledLine(item, next, s)
 			in.beforeDenies = looksLikeDeny(next)
 		} else {
 			in.cutShort = r.goesOnAfter(list, s)
 		}
+		if i > 0 && r.isPartOf(item, items[i-1], s) {
+			in.cutShort = true
+		}
 		r.entry(item, in)
 	}
 }
 
-// isRestOf reports whether next is no rule, but the last lines of entry with a
-// dash before them, which would free entry of a restriction.
-func isRestOf(entry, next *yaml.Node, s section) bool {
-	if next.Kind != yaml.Mapping || matchKeyOf(next) != "" {
+// isPartOf reports whether a neighbour of entry is no rule, but some lines of
+// entry that a stray dash has cut off, which would free entry of a restriction.
+func (r *reader) isPartOf(entry, neighbour *yaml.Node, s section) bool {
+	isRule := matchKeyOf(neighbour) != ""
+	if r.RequireUserID {
+		isRule = neighbour.Get("userid") != nil
+	}
+	if neighbour.Kind != yaml.Mapping || isRule || looksLikeDeny(neighbour) {
 		return false
 	}
-	pairs := pairsOf(next, s)
-	isNotOfEntry := func(p pair) bool { return p.name == "" || entry.Get(p.name) != nil }
-	return slices.ContainsFunc(pairs, pair.isRestriction) && !slices.ContainsFunc(pairs, isNotOfEntry)
+	pairs := pairsOf(neighbour, s)
+	clashes := func(p pair) bool { return p.name != "" && entry.Get(p.name) != nil }
+	return slices.ContainsFunc(pairs, pair.isRestriction) && !slices.ContainsFunc(pairs, clashes)
 }
 
 // isDoubledLine reports whether entry is only the first line of next, and would
@@ -148,7 +155,7 @@ func (r *reader) listInText(s section, text string, docs []*yaml.Node, err error
 func (r *reader) unparsed(s section, text string) {
 	r.unparsedSections |= s.bit()
 	r.Unparsed = append(r.Unparsed, r.Name)
-	r.damagedText(text, r.scannerFor(s))
+	r.damagedText(text, 0, r.scannerFor(s))
 	if s == denyList {
 		r.deniesUnreadable = true
 	}

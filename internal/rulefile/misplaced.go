@@ -1,6 +1,7 @@
 package rulefile
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -25,18 +26,26 @@ func (f found) or(g found) found {
 // damage records a part of the source that holds no valid rule, with the matches that it names.
 func (r *reader) damage(n *yaml.Node) {
 	if named := namesInNode(n); len(named) > 0 {
-		r.Items = append(r.Items, Item{named: named})
+		r.Items = append(r.Items, Item{named: named, line: n.Line})
 	}
 }
 
-// damagedText is damage for text that does not parse.
-func (r *reader) damagedText(text string, s *scanner) found {
+// damagedText is damage for text that does not parse, and starts at the given line.
+func (r *reader) damagedText(text string, line int32, s *scanner) found {
 	s.scan(text)
 	if len(s.named) > 0 {
-		r.Items = append(r.Items, Item{named: s.named})
+		r.Items = append(r.Items, Item{named: s.named, line: line})
 	}
 	r.deniesUnreadable = r.deniesUnreadable || s.sawDeny
 	return found{rules: len(s.named) > 0, denies: s.sawDeny}
+}
+
+// sortMisplaced puts a file's items in the order of its lines, which counts for
+// patterns and group rules. Misplaced parts are found only after the sections are read.
+func (r *reader) sortMisplaced() {
+	if r.hasMisplacedRules {
+		slices.SortStableFunc(r.Items, func(a, b Item) int { return cmp.Compare(a.line, b.line) })
+	}
 }
 
 // reportMisplaced makes an error of what a search has found.
@@ -156,7 +165,7 @@ func (r *reader) searchText(n *yaml.Node) found {
 		}
 	}
 	r.text = outer
-	f = f.or(r.damagedText(n.Value, r.scannerFor(mapRoles)))
+	f = f.or(r.damagedText(n.Value, n.Line, r.scannerFor(mapRoles)))
 	r.hasMisplacedRules = r.hasMisplacedRules || f.rules
 	return f
 }
@@ -221,12 +230,20 @@ func (r *reader) strayDeny(item *yaml.Node, list string) {
 }
 
 // ruleAmongDenies keeps the last good rules of a section that has lost its
-// heading, so that its entries follow those of the deny list. While the section
-// is still there, an entry was more likely moved to shut its callers out.
+// heading, so that its entries follow those of the deny list. An entry was more
+// likely moved to shut its callers out if its section is still there, or if it
+// has no username or groups.
 func (r *reader) ruleAmongDenies(item *yaml.Node) {
-	isRule := matchKeyOf(item) != "" && r.lists[sectionOf(matchKeyOf(item))] == nil
-	isAccount := arn.IsAccount(item.Text()) && r.lists[mapAccounts] == nil
-	if isRule || isAccount {
+	s := sectionOf(matchKeyOf(item))
+	switch {
+	case arn.IsAccount(item.Text()):
+		s = mapAccounts
+	case matchKeyOf(item) == "" || item.Get("username") == nil && item.Get("groups") == nil:
+		return
+	}
+	if r.lists[s] == nil {
+		r.denyProblems.Report(item, document.Slip, "this item looks like one of %s that has lost its heading, "+
+			"so its last good rule stays; put the heading back, or write a deny with arn or account", s)
 		r.damage(item)
 	}
 }
@@ -256,7 +273,7 @@ func (r *reader) laterDocuments(docs []*yaml.Node, err error, s *scanner) {
 	end := min(int(docs[0].End), len(r.text))
 	s.scan(string(r.text[:end]))
 	s.named, s.sawDeny = names{}, false
-	f := r.damagedText(string(r.text[end:]), s)
+	f := r.damagedText(string(r.text[end:]), later.Line, s)
 	r.hasMisplacedRules = r.hasMisplacedRules || f.rules
 	for _, doc := range docs[1:] {
 		if f.denies {

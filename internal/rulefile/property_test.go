@@ -72,7 +72,7 @@ func generate(random *rand.Rand) []*entry {
 		return []login{{id: policy.Identity{ARN: "arn:aws:iam::" + account + ":root"}}}
 	}
 	stolen := session("Wide/thief")
-	stolen.AccessKeyID = "ASIASTOLEN"
+	stolen.AccessKeyID = "ASIASTOLEN0000000000"
 	return append(entries,
 		&entry{
 			section: "mapRoles",
@@ -93,7 +93,7 @@ func generate(random *rand.Rand) []*entry {
 		},
 		&entry{
 			section: "deny",
-			fields:  [][2]string{{"accessKeyID", "ASIASTOLEN"}, {"expires", "2027-07-30"}},
+			fields:  [][2]string{{"accessKeyID", "ASIASTOLEN0000000000"}, {"expires", "2027-07-30"}},
 			logins:  []login{{id: stolen}},
 		},
 	)
@@ -233,8 +233,8 @@ var formats = map[string]format{
 		write: writeManifest,
 		read: func(text string) *rulefile.Contents {
 			docs, err := yaml.Parse([]byte(text))
-			// kubectl also refuses unknown and repeated fields.
-			if err != nil || len(docs[0].Items) != 6 || docs[0].Get("metadata").Get("name") == nil {
+			// kubectl also refuses unknown and repeated fields, and a document that is no object.
+			if err != nil || len(docs) > 1 || len(docs[0].Items) != 6 || docs[0].Get("metadata").Get("name") == nil {
 				return nil
 			}
 			data := map[string]string{}
@@ -250,6 +250,9 @@ var formats = map[string]format{
 	"custom resources": {
 		write: layout.resources,
 		read: func(text string) *rulefile.Contents {
+			if strings.Contains(text, "---") {
+				return nil
+			}
 			all := &rulefile.Contents{}
 			for i, spec := range strings.Split(text, "=\n")[1:] {
 				all.Append(rulefile.ReadResource(fmt.Sprint(i), []byte(spec), options(rulefile.CRD)))
@@ -261,12 +264,28 @@ var formats = map[string]format{
 
 // slips turn one line into others.
 var slips = map[string]func(text string) string{
-	"delete":      func(string) string { return "" },
-	"comment out": func(text string) string { return "#" + text + "\n" },
-	"indent":      func(text string) string { return "  " + text + "\n" },
-	"indent by 1": func(text string) string { return " " + text + "\n" },
-	"unindent":    func(text string) string { return strings.TrimPrefix(text, "  ") + "\n" },
-	"double":      func(text string) string { return text + "\n" + text + "\n" },
+	"delete":        func(string) string { return "" },
+	"comment out":   func(text string) string { return "#" + text + "\n" },
+	"indent":        func(text string) string { return "  " + text + "\n" },
+	"indent by 1":   func(text string) string { return " " + text + "\n" },
+	"unindent":      func(text string) string { return strings.TrimPrefix(text, "  ") + "\n" },
+	"double":        func(text string) string { return text + "\n" + text + "\n" },
+	"lose the dash": func(text string) string { return strings.Replace(text, "- ", "  ", 1) + "\n" },
+	"add a dash": func(text string) string {
+		key := len(text) - len(strings.TrimLeft(text, " "))
+		if key < 2 || text[key] == '-' {
+			return text + "\n"
+		}
+		return text[:key-2] + "- " + text[key:] + "\n"
+	},
+	"lose the colon": func(text string) string { return strings.Replace(text+"\n", ": ", " ", 1) },
+	"lose the space": func(text string) string { return strings.Replace(text+"\n", ": ", ":", 1) },
+	"join the next":  func(text string) string { return text + " " },
+	"make it text":   func(text string) string { return strings.Replace(text+"\n", ":\n", ": |\n", 1) },
+	"fold": func(text string) string {
+		return strings.NewReplacer(":\n", ": >\n", ": |\n", ": >\n").Replace(text + "\n")
+	},
+	"--- above": func(text string) string { return "---\n" + text + "\n" },
 	"misspell": func(text string) string {
 		key := len(text) - len(strings.TrimLeft(text, `- "`))
 		if !strings.Contains(text, ":") {
@@ -349,8 +368,8 @@ func compare(before, after policy.Chain, entries []*entry, touched line, slip st
 				change := fmt.Sprintf("%s (%s) had %q and has %q in %d",
 					who.id.ARN, who.id.UserID, answer(was), answer(is), now.Year())
 				switch {
-				case inDeny && (isLikeAnEdit || slip == "double") && is.Reason == policy.Denied:
-					// A deny that loses a field, or whose first line stands alone, denies more.
+				case inDeny && (isLikeAnEdit || slip == "double" || slip == "add a dash") && is.Reason == policy.Denied:
+					// A deny that loses a field, or one of whose lines stands alone, denies more.
 				case inDeny && slip == "delete" && e.section == "deny":
 					// What is left of a deny joins the one above, if none of their keys clash.
 				case e != touched.owner && !isOwners(was) && !isOwners(is):
@@ -370,7 +389,7 @@ func isMore(was, is policy.Decision) bool {
 	if is.Verdict != policy.Granted {
 		return false
 	}
-	isNew := func(group string) bool { return !slices.Contains(was.Groups, group) && !strings.Contains(group, " - ") }
+	isNew := func(group string) bool { return !slices.Contains(was.Groups, group) && !strings.Contains(group, "- ") }
 	hasOtherName := is.Username != was.Username && !strings.HasPrefix(is.Username, "arn:")
 	return was.Verdict != policy.Granted || hasOtherName || slices.ContainsFunc(is.Groups, isNew)
 }

@@ -130,6 +130,7 @@ func lastGood(last State, c *Contents) (kept map[int][]Item, dormant []Item) {
 	for _, old := range named {
 		if stays[old.rule] {
 			at := damagedAt[nameOf(old.rule)]
+			old.kept = true
 			kept[at] = append(kept[at], old)
 		}
 	}
@@ -139,28 +140,37 @@ func lastGood(last State, c *Contents) (kept map[int][]Item, dormant []Item) {
 // survivors gives those of the last rules for one match that stay beside the
 // new ones for it, given that a damaged part names that match.
 func survivors(olds, news []Item) []Item {
-	unmatched := map[ruleValue]int{}
+	// missing counts the old rules that are not among the new ones.
+	missing := map[ruleValue]int{}
 	for _, old := range olds {
-		unmatched[valueOf(old.rule)]++
+		missing[valueOf(old.rule)]++
 	}
 	hasProvisional := false
+	edited := map[restrictions]bool{} // of the valid rules that are changed or added
 	for _, item := range news {
 		switch value := valueOf(item.rule); {
 		case item.provisional:
 			hasProvisional = true
 		case item.rule.Effect == policy.Refuses:
 			return nil // a restriction that cannot be read grants nothing, now or from before
-		case unmatched[value] == 0:
-			return nil // a valid rule has been changed or added, and the old ones must not outrank it
+		case missing[value] == 0:
+			edited[value.restrictions] = true
 		default:
-			unmatched[value]-- // this one is still there, and needs no stand-in
+			missing[value]--
 		}
 	}
+
 	var stay []Item
 	for _, old := range olds {
 		value := valueOf(old.rule)
-		if unmatched[value] > 0 && !(old.provisional && hasProvisional) {
-			unmatched[value]--
+		switch {
+		case missing[value] == 0, old.provisional && hasProvisional:
+		case len(edited) > 0 && !old.kept:
+			// It may be the earlier version of an edited rule, and must not outrank or outlast it.
+		case edited[value.restrictions]:
+			// It was standing in for the damaged part, and a valid rule now takes its place.
+		default:
+			missing[value]--
 			stay = append(stay, old)
 		}
 	}
@@ -169,20 +179,22 @@ func survivors(olds, news []Item) []Item {
 
 // A ruleValue is all of a rule that decides anything, in a form that can be compared.
 type ruleValue struct {
-	scope                    policy.Scope
-	effect                   policy.Effect
-	userID, username, groups string
-	expires                  string
+	restrictions
+	scope            policy.Scope
+	effect           policy.Effect
+	username, groups string
 }
+
+// Rules for one match that differ in their restrictions can stand side by side.
+type restrictions struct{ userID, expires string }
 
 func valueOf(rule *policy.Rule) ruleValue {
 	return ruleValue{
-		scope:    rule.Scope,
-		effect:   rule.Effect,
-		userID:   rule.UserID,
-		username: rule.Username,
-		groups:   fmt.Sprintf("%q", rule.Groups),
-		expires:  policy.FormatTime(rule.Expires),
+		restrictions: restrictions{userID: rule.UserID, expires: policy.FormatTime(rule.Expires)},
+		scope:        rule.Scope,
+		effect:       rule.Effect,
+		username:     rule.Username,
+		groups:       fmt.Sprintf("%q", rule.Groups),
 	}
 }
 

@@ -16,7 +16,7 @@ func ReadResource(name string, spec []byte, opts Options) *Contents {
 		r.spec(&yaml.Node{}, withoutLines(docs[0]))
 	case err != nil:
 		r.Report(nil, document.Error, "%v", err)
-		r.damagedText(string(spec), r.scannerFor(mapRoles))
+		r.damagedText(string(spec), 0, r.scannerFor(mapRoles))
 	default:
 		r.spec(&yaml.Node{}, nil)
 	}

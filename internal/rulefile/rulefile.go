@@ -92,6 +92,9 @@ type Item struct {
 	// provisional marks the best that can be made of a damaged entry. It counts
 	// only if there is no last good rule for its match.
 	provisional bool
+	// kept marks a last good rule, which stands in for a damaged part.
+	kept bool
+	line int32
 
 	// named holds the matches that a damaged part names.
 	named names

@@ -112,7 +112,7 @@ func (s *scanner) line(line string) {
 		case hasColon && isKeyOfMatch(key):
 			s.enter(key, false)
 			s.value(value)
-		case first && nearRuleSection(word), document.Known(word, matchKeys) != "":
+		case first && nearRuleSection(word), isKeyOfMatch(word):
 			s.enter(word, true)
 		default:
 			s.value(word)

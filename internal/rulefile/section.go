@@ -75,8 +75,13 @@ func nearRuleSection(key string) bool {
 // nearDenyList reports whether a key is deny or a misspelling of it. Two edits also
 // reach words such as env, so at that distance the value must look like a deny list.
 func nearDenyList(key string, value *yaml.Node) bool {
-	variants := []string{"denies", "denied", "denylist", "deny_list", "deny-list", "denyrules", "mapdeny"}
-	if document.Near(key, 1, "deny") != "" || slices.Contains(variants, ascii.Lower(key)) {
+	// Keys such as mapDenies and deny_rules are other names for the list, and denyOld is not.
+	stem := strings.TrimPrefix(ascii.Lower(key), "map")
+	for _, suffix := range []string{"s", "list", "rule"} {
+		stem = strings.TrimSuffix(stem, suffix)
+	}
+	isOtherName := slices.Contains([]string{"deny", "denie", "denied", "denial"}, strings.Trim(stem, "_-"))
+	if isOtherName || document.Near(key, 1, "deny") != "" {
 		return true
 	}
 	return document.Near(key, 2, "deny") != "" && slices.ContainsFunc(itemsOrText(value), looksLikeDeny)
@@ -93,7 +98,10 @@ func isRenamedSection(key string) bool {
 // looksLikeRestriction reports whether a key is, or may be meant for, one that narrows a rule.
 func looksLikeRestriction(key string) bool {
 	isNear := document.Near(key, 1, "userid", "expires") != ""
-	return isNear || ascii.EqualFold(key, "deny") || strings.HasPrefix(ascii.Lower(key), "expir")
+	// Inside braces, a key that lacks its colon, or the space after it, takes in its value.
+	end := strings.IndexAny(key, ":= ")
+	hasValue := end >= 0 && ascii.EqualFold(key[:end], "userid")
+	return isNear || hasValue || ascii.EqualFold(key, "deny") || strings.HasPrefix(ascii.Lower(key), "expir")
 }
 
 // matchKeyOf gives the first of matchKeys that a mapping has, or "".

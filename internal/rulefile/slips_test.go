@@ -129,6 +129,21 @@ func TestSlipsInTheConfigFile(t *testing.T) {
 			edits: []string{pinLine, "  - userid: ID\n"}, message: "slipped out of it", fatal: true,
 			start: pinnedRefuses, reload: asBefore,
 		},
+		"dash after a pin": {
+			edits:   []string{"  - rolearn: $role/Pinned\n" + pinLine, "  - userid: ID\n  - rolearn: $role/Pinned\n"},
+			message: "slipped out of it", fatal: true, start: pinnedRefuses, reload: asBefore,
+		},
+		"no space after the colon of a pin": {
+			edits: []string{
+				"rolearn: $role/Pinned\n" + pinLine + "    username: pinned",
+				"{rolearn: '$role/Pinned', userid:ID, username: pinned}",
+			},
+			message: "write userid", start: pinnedRefuses, reload: pinnedRefuses,
+		},
+		"expires joined to a group": {
+			edits:   []string{pinLine, "    groups:\n    - g expires: 2020-01-01\n"},
+			message: "inside groups", fatal: true, start: pinnedRefuses, reload: pinnedRefuses,
+		},
 		"missing dash": {
 			edits:   []string{"  - rolearn: $role/Pinned", "    rolearn: $role/Pinned"},
 			message: "a dash is probably missing",

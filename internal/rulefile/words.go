@@ -72,9 +72,10 @@ func nextWord(line string, from int) (start, end int) {
 }
 
 // opensList takes what follows a key on its line, and reports whether that is no plain value.
+// A dash stands there once a > has folded the lines.
 func opensList(rest string) bool {
 	rest = strings.TrimLeft(rest, " \t\r\n")
-	return rest == "" || strings.Contains(`[{|>"`, rest[:1])
+	return rest == "" || strings.Contains(`[{|>"`, rest[:1]) || strings.HasPrefix(rest, "- ")
 }
 
 // lengthOfText measures the value at the start of the rest of a line.
@@ -85,7 +86,19 @@ func lengthOfText(rest string, inBrackets bool) int {
 		length = strings.IndexAny(value, ",}")
 	}
 	if length <= 0 {
-		return len(rest)
+		length = lengthBeforeKey(value)
 	}
 	return len(rest) - len(value) + length
+}
+
+// lengthBeforeKey measures a plain value. Where a line break is lost, the key of a match
+// or of a section ends it.
+func lengthBeforeKey(value string) int {
+	beforeColon, _, hasColon := strings.Cut(strings.TrimRight(value, "\r\n")+" ", ": ")
+	start := strings.LastIndexByte(beforeColon, ' ') + 1
+	word := beforeColon[start:]
+	if hasColon && start > 0 && (isKeyOfMatch(word) || nearRuleSection(word) || word == "deny") {
+		return start
+	}
+	return len(value)
 }

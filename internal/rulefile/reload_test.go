@@ -1,0 +1,53 @@
+package rulefile_test
+
+import (
+	"testing"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/rulefile"
+)
+
+func TestMisplacedPatternsKeepTheirOrder(t *testing.T) {
+	const narrow = "  - {rolearnLike: '$role/ci-*', username: narrow}\n"
+	const wide = "  - {rolearnLike: '$role/*', username: wide}\n"
+	want := answers{"ci-1": "narrow", "Other": "wide"}
+	for _, between := range []string{"  mapRoles:\n", "  mapRols:\n", "server:\n  mapRoles:\n", "---\n"} {
+		const head = "server:\n  mapRoles:\n"
+		state := load(readConfig(head+narrow+wide), readConfig(head+narrow+between+wide))
+		want.check(t, "in the config file with "+between, state)
+	}
+	const head = "mapRoles:\n"
+	want.check(t, "in the dynamic file", load(readDynamic(head+narrow+wide), readDynamic(head+narrow+head+wide)))
+}
+
+func TestAKeptRuleBesideAValidOneForItsMatch(t *testing.T) {
+	const (
+		valid   = "- {rolearn: $role/A, username: a}\n"
+		invalid = "- {rolearn: $role/A, username: [a]}\n"
+		night   = "- {rolearn: $role/A, username: night, expires: 2027-01-02}\n"
+		wide    = "- {rolearnLike: '$role/*', username: wide}\n"
+	)
+	for name, c := range map[string]struct {
+		states     []string
+		now, later string
+	}{
+		"a temporary rule is added": {
+			states: []string{valid, invalid, invalid + night, night + invalid}, now: "night", later: "a",
+		},
+		"it is written anew": {
+			states: []string{valid, invalid, "- {rolearn: $role/A, username: b}\n" + invalid}, now: "b", later: "b",
+		},
+		"the edit that gives it an end has a slip too": {
+			states: []string{valid, night + invalid}, now: "night", later: "wide",
+		},
+	} {
+		var state rulefile.State
+		for _, text := range c.states {
+			state = rulefile.Reload(state, readAWSAuth("mapRoles", text+wide))
+		}
+		now := answer(decide(chainOf(state), session("A"), today))
+		later := answer(decide(chainOf(state), session("A"), nextYear))
+		if now != c.now || later != c.later {
+			t.Errorf("%s: got %q and then %q, want %q and then %q", name, now, later, c.now, c.later)
+		}
+	}
+}
