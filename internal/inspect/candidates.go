@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"iter"
 	"math"
 	"slices"
 	"sort"
@@ -19,15 +18,19 @@ type candidate struct {
 
 	isOnSide [2]bool // whether that side has a rule or deny for it
 
-	// These sum up its rules on both sides.
-	givesMasters bool
+	// These sum up its rules.
+	givesMasters bool     // on the new side
 	usernames    []string // of group rules: up to two that differ
 	positions    [2]span
 
 	moved       bool // its callers are decided by another rule or backend than before
 	movedUnseen bool // moved, yet the answer is the same, so tryAlone gave no row
+	gainsAlone  bool // tryAlone gave a gain of Masters
 	reordered   bool // it has changed order with another; only one of the two needs the mark
-	summarized  bool // one row stands for all its overlaps
+
+	// These describe the examples that stand for all its overlaps, if it has too many to list.
+	coversNow bool // one is of a change that applies at once
+	showsGain bool // one is of a gain of Masters
 }
 
 // A span holds the first and last position of some rules in a chain, counted from 1.
@@ -38,10 +41,15 @@ func (c *candidate) isDeny() bool { return c.key == "" }
 // orderCounts reports whether the order of this candidate's rules and of others can matter.
 func (c *candidate) orderCounts() bool { return len(c.patterns) > 0 || len(c.iamGroups) > 0 }
 
+// needsPairs reports whether some of the candidate's callers may have a change that its own rows do not cover.
+func (c *candidate) needsPairs() bool {
+	return c.movedUnseen || c.reordered || c.moved && len(c.patterns) > 0
+}
+
 // needsTryingWith reports whether the callers that two candidates share may show a change that neither shows alone.
 func (c *candidate) needsTryingWith(other *candidate) bool {
 	switch {
-	case other == c || other.summarized:
+	case other == c, !c.needsPairs():
 		return false
 	case c.isDeny() && c.isOnSide == other.isOnSide && c.isOnSide[oldSide] != c.isOnSide[newSide]:
 		// Both are new, or both are gone. On the other side a third decides, and is tried with each.
@@ -56,6 +64,22 @@ func (c *candidate) needsTryingWith(other *candidate) bool {
 		return len(c.usernames) > 0 && len(other.usernames) > 0 && !oneUsername && c.changesOrderWith(other)
 	}
 	return false
+}
+
+// mayHideGainWith takes two candidates of which one gives [Masters]. It reports whether
+// the callers that they share have a row that need not show what they really get.
+func (c *candidate) mayHideGainWith(other *candidate) bool {
+	switch {
+	case other == c, other.showsGain, c.isDeny() && !c.isOnSide[oldSide]:
+		return false
+	case c.needsTryingWith(other):
+		return c.coversNow || other.coversNow // an example stands for them
+	case len(other.iamGroups) > 0 && len(c.iamGroups) == 0:
+		// Each user whose rule is removed would count as a gain. Its row says that a group may admit it.
+		return false
+	}
+	// With a certain principal ID, say, c's callers get another rule than the one in its own row.
+	return c.moved && !c.gainsAlone && (c.hasTraits() || other.hasTraits())
 }
 
 // hasTraits reports whether the set asks more of a caller than its ARN. Of two
@@ -85,7 +109,8 @@ type candidates struct {
 	ends             map[string][]time.Time // of the rules with each key, sorted
 	maxQuestionMarks int                    // the most ? in one pattern
 
-	byStart, byEnd *nameIndex // made when they are first needed
+	// These are of all candidates, and of those that give [Masters].
+	ofAll, ofMasters overlapIndex
 }
 
 type ruleIdentity struct{ key, userID string }
@@ -118,6 +143,8 @@ func newCandidates(before, after policy.Chain) *candidates {
 		slices.SortFunc(ends, time.Time.Compare)
 	}
 	x.markReordered()
+	x.ofAll.members = x.all
+	x.ofMasters.members = slices.DeleteFunc(slices.Clone(x.all), func(c *candidate) bool { return !c.givesMasters })
 	return x
 }
 
@@ -197,7 +224,7 @@ func (x *candidates) addRule(known map[ruleIdentity]*candidate, rule *policy.Rul
 
 func (c *candidate) note(rule *policy.Rule, side, position int) {
 	c.isOnSide[side] = true
-	c.givesMasters = c.givesMasters || mayHoldMasters(rule.Groups)
+	c.givesMasters = c.givesMasters || side == newSide && mayHoldMasters(rule.Groups)
 	if c.positions[side].first == 0 {
 		c.positions[side].first = position
 	}
@@ -229,34 +256,4 @@ func (x *candidates) nextEnd(set *callerSet, m moment, at time.Time) time.Time {
 		consider(x.ends[group.Key]...)
 	}
 	return next
-}
-
-// overlapping yields the candidates that may share callers with c. Those that give [Masters] come first.
-func (x *candidates) overlapping(c *candidate) iter.Seq[*candidate] {
-	if x.byStart == nil {
-		x.byStart = newNameIndex(x.all, literalPrefix)
-		x.byEnd = newNameIndex(x.all, func(name string) string { return literalPrefix(reversed(name)) })
-	}
-	// Either index finds them all, so take the one that finds fewer others.
-	lists, count := x.byStart.near(c)
-	if others, otherCount := x.byEnd.near(c); otherCount < count {
-		lists = others
-	}
-	return func(yield func(*candidate) bool) {
-		for _, givesMasters := range [...]bool{true, false} {
-			for _, list := range lists {
-				for _, other := range list {
-					if other.givesMasters == givesMasters && !yield(other) {
-						return
-					}
-				}
-			}
-		}
-	}
-}
-
-func reversed(text string) string {
-	bytes := []byte(text)
-	slices.Reverse(bytes)
-	return string(bytes)
 }

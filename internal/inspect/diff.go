@@ -21,7 +21,8 @@ const maxOverlapRows = 10
 // or deny, so every change shows for a caller that fits just one of those, or just
 // two. Diff therefore tries each rule and deny alone, and then in overlapping pairs.
 // It skips a pair unless one of the two, tried alone, is now decided by another rule
-// or backend, or the two have changed their order.
+// or backend, or the two have changed their order. Where a row covers the callers
+// of a pair already, the pair is still tried for a gain of Masters.
 //
 // Many overlapping patterns can take long. It fails only if ctx ends first.
 func Diff(ctx context.Context, before, after policy.Chain, now time.Time) ([]Change, error) {
@@ -79,10 +80,11 @@ type differ struct {
 	reported map[deciders]time.Time // the earliest From of a row with them
 }
 
-// deciders identify a row: all callers that the same rules or denies decide share one.
+// deciders identify a row: all callers that the same rules or denies decide in the same way share one.
 type deciders struct {
 	rules     [2]*policy.Rule
 	denies    [2]*policy.Deny
+	granted   [2]bool // a pinned rule admits one principal ID, and refuses the others
 	iamGroups string
 }
 
@@ -136,7 +138,9 @@ func access(chain policy.Chain, l login, at time.Time) Access {
 func (d *differ) tryAlone(c *candidate) {
 	for _, l := range c.logins(d.index.maxQuestionMarks) {
 		moments := d.moments(&c.callerSet, l)
-		d.changes = append(d.changes, d.newRows(&c.callerSet, l, moments)...)
+		rows := d.newRows(&c.callerSet, l, moments)
+		d.changes = append(d.changes, rows...)
+		c.gainsAlone = c.gainsAlone || slices.ContainsFunc(rows, Change.GainsMasters)
 		for _, m := range moments {
 			before, after := m.sides[oldSide], m.sides[newSide]
 			// A group rule that refuses alone can still add its groups to those of another.
@@ -174,48 +178,89 @@ func (d *differ) place(side int, a Access) place {
 
 // tryInPairs reports the changes for the callers that a candidate shares with another.
 func (d *differ) tryInPairs(ctx context.Context, c *candidate) {
-	isMovedPattern := c.moved && len(c.patterns) > 0
-	if !c.movedUnseen && !c.reordered && !isMovedPattern {
-		return
-	}
 	limit := maxOverlapRows
 	if c.principalText == "" && len(c.iamGroups) == 0 {
 		limit = 1 // a session name, an access key or a principal ID, which can come with any rule
 	}
 	var rows []Change
-	for other := range d.index.overlapping(c) {
-		if !c.needsTryingWith(other) {
-			continue
-		}
-		both, overlap := intersect(&c.callerSet, &other.callerSet)
-		if !overlap {
-			continue
-		}
-		for _, l := range both.logins(d.index.maxQuestionMarks) {
-			rows = append(rows, d.newRows(&both, l, d.moments(&both, l))...)
-		}
-		if len(rows) > limit {
+	add := func(more []Change) {
+		rows = append(rows, more...)
+		if len(rows) > limit || len(more) > 0 && rows[0].IsExample {
 			rows = d.summarize(c, rows)
 		}
-		if c.summarized || ctx.Err() != nil {
-			break
+	}
+
+	if c.needsPairs() {
+		for other := range d.index.ofAll.overlapping(c) {
+			if c.needsTryingWith(other) && !other.coversNow {
+				add(d.tryPair(c, other, false))
+			}
+			if c.coversNow || ctx.Err() != nil {
+				break
+			}
+		}
+	}
+
+	// Each change now has a row. One that stands for many callers must not hide that some gain Masters.
+	if c.moved || c.reordered {
+		others := &d.index.ofMasters
+		if c.givesMasters {
+			others = &d.index.ofAll
+		}
+		for other := range others.overlapping(c) {
+			if c.showsGain || ctx.Err() != nil {
+				break
+			}
+			if c.mayHideGainWith(other) {
+				add(d.tryPair(c, other, true))
+			}
 		}
 	}
 	d.changes = append(d.changes, rows...)
 }
 
-// summarize puts one row for all of a candidate's callers in place of many.
+// tryPair gives the new rows for the callers that two candidates share.
+func (d *differ) tryPair(c, other *candidate, onlyGains bool) []Change {
+	both, overlap := intersect(&c.callerSet, &other.callerSet)
+	if !overlap {
+		return nil
+	}
+	var rows []Change
+	for _, l := range both.logins(d.index.maxQuestionMarks) {
+		for _, row := range d.newRows(&both, l, d.moments(&both, l)) {
+			if onlyGains && !row.GainsMasters() {
+				delete(d.reported, row.deciders)
+			} else {
+				rows = append(rows, row)
+			}
+		}
+	}
+	return rows
+}
+
+// summarize puts one row for all of a candidate's callers in place of many: the
+// earliest, and of those a gain of [Masters]. A gain that comes later gets a second row.
 func (d *differ) summarize(c *candidate, rows []Change) []Change {
-	example := rows[max(0, slices.IndexFunc(rows, Change.GainsMasters))]
 	for _, row := range rows {
 		// Other callers may have the same deciders, and the example does not speak for them.
 		delete(d.reported, row.deciders)
 	}
-	example.IsExample = true
-	example.callers = c.callerSet
-	example.Match = c.describe()
-	c.summarized = true
-	return []Change{example}
+	slices.SortStableFunc(rows, func(a, b Change) int {
+		return cmp.Or(a.From.Compare(b.From), trueFirst(a.GainsMasters(), b.GainsMasters()))
+	})
+	examples := []Change{rows[0]}
+	gain := slices.IndexFunc(rows, Change.GainsMasters)
+	if gain > 0 {
+		examples = append(examples, rows[gain])
+	}
+	for i := range examples {
+		examples[i].IsExample = true
+		examples[i].callers = c.callerSet
+		examples[i].Match = c.describe()
+	}
+	c.coversNow = examples[0].From.IsZero()
+	c.showsGain = gain >= 0
+	return examples
 }
 
 // newRows gives a row for each moment at which the sides differ, unless it has been reported.
@@ -262,6 +307,7 @@ func (d *differ) row(set *callerSet, l login, m moment) Change {
 	for side, a := range m.sides {
 		rule, deny := a.Decision.Rule, a.Decision.Deny
 		row.deciders.rules[side], row.deciders.denies[side] = rule, deny
+		row.deciders.granted[side] = a.Granted
 		switch {
 		case deny != nil:
 			sets[side] = callersOfDeny(deny)

@@ -31,6 +31,7 @@ func BenchmarkDiff(b *testing.B) {
 	} {
 		head := []string{shape.list + ":\n"}
 		rules := lines(9000, "{"+shape.rule+`, username: "user-#", groups: [team-#]}`)
+		rules[len(rules)-1] = strings.Replace(rules[len(rules)-1], "groups: [", "groups: [system:masters, ", 1)
 		denies := append([]string{"deny:\n"}, lines(100, "{sessionName: person-#}")...)
 		before := read(head, rules)
 		b.Run(shape.name+"/read", func(b *testing.B) {

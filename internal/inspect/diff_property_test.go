@@ -297,11 +297,19 @@ func checkRows(rows []inspect.Change, before, after policy.Chain, callers []anyC
 				answerOf(old) == answerOf(current) {
 				continue
 			}
-			isCovered := false
+			isCovered, showsGain := false, false
 			for i, row := range rows {
 				if c.fits(row.Match) && !at.Before(row.From) {
 					isCovered, hasCaller[i] = true, true
 				}
+				// A longer grant shows in a row from now, before the caller's answer changes.
+				isForAnyGroups := len(c.groups) > 0 && !strings.Contains(row.Match, ":group/")
+				mayGain := row.GainsMasters() || isForAnyGroups
+				showsGain = showsGain || c.fits(row.Match) && mayGain
+			}
+			gains := slices.Contains(current.Groups, inspect.Masters) && !slices.Contains(old.Groups, inspect.Masters)
+			if gains && !showsGain {
+				return fmt.Sprintf("no row shows that %+v in %v gains masters at %v", c.Identity, c.groups, at)
 			}
 			if !isCovered {
 				return fmt.Sprintf("no row covers %+v in %v, who at %v goes from %q to %q",

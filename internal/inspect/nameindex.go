@@ -1,12 +1,46 @@
 package inspect
 
 import (
+	"iter"
 	"slices"
 	"sort"
 	"strings"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/ascii"
 )
+
+// An overlapIndex finds those of its members that may share callers with a candidate.
+type overlapIndex struct {
+	members        []*candidate
+	byStart, byEnd *nameIndex // made when they are first needed
+}
+
+func (x *overlapIndex) overlapping(c *candidate) iter.Seq[*candidate] {
+	if x.byStart == nil {
+		x.byStart = newNameIndex(x.members, literalPrefix)
+		x.byEnd = newNameIndex(x.members, func(name string) string { return literalPrefix(reversed(name)) })
+	}
+	// Either index finds them all, so take the one that finds fewer others.
+	lists, count := x.byStart.near(c)
+	if others, otherCount := x.byEnd.near(c); otherCount < count {
+		lists = others
+	}
+	return func(yield func(*candidate) bool) {
+		for _, list := range lists {
+			for _, other := range list {
+				if !yield(other) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func reversed(text string) string {
+	bytes := []byte(text)
+	slices.Reverse(bytes)
+	return string(bytes)
+}
 
 // A nameIndex gives each candidate a key, such that two can share a caller only
 // if the key of one begins with that of the other.
