@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/credentials"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/config"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/kubeconfig"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
@@ -47,6 +48,9 @@ func (a *app) stanzaArgs(f *flags) ([]string, error) {
 	role, err := arn.Parse(c.Role)
 	if c.Role != "" && (err != nil || role.Kind != arn.Role) {
 		return nil, fmt.Errorf("the role %.200q is not of the form arn:aws:iam::ACCOUNT:role/NAME", c.Role)
+	}
+	if err := credentials.CheckRolePartition(c.Role, c.Region); err != nil {
+		return nil, err
 	}
 
 	args := []string{"token", "-i", c.ClusterID}

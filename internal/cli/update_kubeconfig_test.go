@@ -185,6 +185,7 @@ func TestUpdateKubeconfigRefusals(t *testing.T) {
 		"--token-only":             server("--token-only"),
 		"contradict":               server("-s", "a", "--forward-session-name"),
 		"is not of the form":       server("--role", "Dev"),
+		"in the partition aws-cn":  server("--role", "arn:aws-cn:iam::111122223333:role/Dev", "--region", "us-east-1"),
 		"open missing.crt":         server("--certificate-authority", "missing.crt"),
 		"holds no PEM certificate": server("--certificate-authority", tempFile(t, "ca.crt", "secret")),
 		"damaged certificate":      server("--certificate-authority", cutShort),

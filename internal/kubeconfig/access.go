@@ -58,6 +58,7 @@ func (a Access) apply(files []*file, main int) error {
 			return err
 		}
 		editors[i] = edit.Open(f.data)
+		editors[i].Exact = true
 	}
 	for _, kind := range []Kind{ClusterKind, UserKind, ContextKind} {
 		old := merged.entry(kind, a.Name)

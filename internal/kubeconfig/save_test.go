@@ -98,10 +98,12 @@ func TestSaveRefusals(t *testing.T) {
 	t.Chdir(t.TempDir())
 	must(t, os.WriteFile("good", nil, 0o600))
 	must(t, os.WriteFile("broken", []byte("'"), 0o600))
+	must(t, os.WriteFile("block", []byte("users:\n- name: u\n  user:\n    token: |\n      secret"), 0o600))
 	must(t, os.Symlink("loop", "loop"))
 	must(t, syscall.Mkfifo("pipe", 0o600))
 	for list, want := range map[string]string{
 		"good:broken": "broken: line 1",
+		"block":       "its last line break",
 		"loop":        "loop of symbolic links",
 		"pipe":        "not a regular file",
 		":":           "give --kubeconfig",

@@ -81,21 +81,30 @@ func (s *Session) assumeRole(inner *hop, r role) *hop {
 	})
 }
 
-// stsFor returns an unsigned client with which to assume a role. It refuses a
-// role of another partition than the region's, for which STS gives no useful reason.
+// stsFor returns an unsigned client with which to assume a role.
 func (s *Session) stsFor(ctx context.Context, roleARN string) (*api.Client, error) {
 	sts, err := s.regionalClient(ctx, "sts")
 	if err != nil {
 		return nil, err
 	}
-	target, err := arn.Parse(roleARN)
-	ours := partition.ForRegion(sts.Region)
-	// An ARN or a region that we cannot place is left for STS to judge.
-	if err != nil || !ours.HasRegion(sts.Region) || target.Partition == ours.ID {
-		return sts, nil
+	err = CheckRolePartition(roleARN, sts.Region)
+	if err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("the role is in the partition %s, but the region %s is in %s; "+
-		"choose a region of %[1]s with --region or AWS_REGION", target.Partition, sts.Region, ours.ID)
+	return sts, nil
+}
+
+// CheckRolePartition refuses a role of another partition than the region's, for
+// which STS gives no useful reason.
+func CheckRolePartition(roleARN, region string) error {
+	target, err := arn.Parse(roleARN)
+	ours := partition.ForRegion(region)
+	// An ARN or a region that we cannot place is left for STS to judge.
+	if err != nil || !ours.HasRegion(region) || target.Partition == ours.ID {
+		return nil
+	}
+	return fmt.Errorf("the role is in the partition %s, but the region %s is in %s; "+
+		"choose a region of %[1]s with --region or AWS_REGION", target.Partition, region, ours.ID)
 }
 
 // denialAdvice says what to do about a role that the keys in from were denied.

@@ -15,6 +15,10 @@ import (
 // changes no byte. After an edit has failed the others do nothing, and Bytes
 // returns the error.
 type File struct {
+	// Exact makes it an error to change the line break that ends a | block. That is
+	// harmless where the block holds YAML, and not where it holds a token.
+	Exact bool
+
 	original []byte
 	text     string
 	docs     []*yaml.Node // of text; the first is Null if there is none
@@ -278,7 +282,17 @@ func (f *File) accept(root *yaml.Node, changed string) {
 			"as when other values use an anchor (&name) in the part that changes; edit it by hand")
 		return
 	}
+	if f.Exact && !slices.EqualFunc(docs, want, equalInLineBreaks) {
+		f.err = errors.New("the value of a | block would gain or lose its last line break; " +
+			"write |- in place of the |, or end the file with a line break")
+		return
+	}
 	f.text, f.docs = changed, docs
+}
+
+// equalInLineBreaks compares what equal overlooks, in two nodes that it finds equal.
+func equalInLineBreaks(a, b *yaml.Node) bool {
+	return a.Value == b.Value && slices.EqualFunc(a.Items, b.Items, equalInLineBreaks)
 }
 
 // replaced returns a copy of root with another value at path.
