@@ -21,6 +21,7 @@ const (
 
 	skippedWarning     = "the annotation " + skipAnnotation + " lets this change through unchecked"
 	unreadWarning      = "a part of this object cannot be read, so the changes below leave out any last good rules"
+	stillUnreadWarning = "a part of this object still cannot be read, and edits to it are not in force; run validate"
 	notInChainWarning  = "the server does not read this object, as its backend is not in backendMode"
 	notComparedWarning = "the server cannot say in time whose access this changes; aws-iam-authenticator diff can"
 )
@@ -80,8 +81,11 @@ func (h *Handler) check(r *request, now time.Time) response {
 	if len(changes) > 0 && !h.reads(r.backend()) {
 		warnings.add(notInChainWarning)
 	}
-	if len(changes) > 0 && (before.isPartial || after.isPartial || len(newErrors) > 0) {
+	switch {
+	case len(changes) > 0 && (before.isPartial || after.isPartial || len(newErrors) > 0):
 		warnings.add(unreadWarning)
+	case after.isPartial && len(newErrors) == 0:
+		warnings.add(stillUnreadWarning)
 	}
 	// Room is short, so what matters most comes first. Diff puts the gains of system:masters before the rest.
 	gains := 0

@@ -107,6 +107,13 @@ func TestWarnings(t *testing.T) {
 	}
 }
 
+func TestAnEditToAPartThatCannotBeReadDrawsAWarning(t *testing.T) {
+	got := ask(t, newHandler(t, source.Config{}), write{from: roles("- '"), to: roles(rule("New") + "- '")})
+	if !got.Allowed || !slices.Contains(got.Warnings, stillUnreadWarning) {
+		t.Errorf("got %s", summary(got))
+	}
+}
+
 func TestOtherObjectsAreAllowed(t *testing.T) {
 	body := string(write{to: roles(noName)}.body())
 	for _, edit := range [][2]string{

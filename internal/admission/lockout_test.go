@@ -65,7 +65,7 @@ func TestLockOutCountsLastGoodRules(t *testing.T) {
 		h := follow(t, api, "")
 		api.PutAWSAuth(map[string]string{"mapRoles": broken})
 		settle()
-		if got := ask(t, h, edit); summary(got) != "allowed" {
+		if got := ask(t, h, edit); summary(got) != "allowed\n"+stillUnreadWarning {
 			t.Errorf("the last good rule stays, yet: %s", summary(got))
 		}
 		edit.to = roles(strings.Replace(broken, "/Me", "/Other", 1))

@@ -62,7 +62,13 @@ func mustBeMended(name string, err error) error {
 }
 
 func awsAuthAmong(docs []*yaml.Node) []*yaml.Node {
-	return slices.DeleteFunc(source.Objects(docs), func(object *yaml.Node) bool { return !source.IsAWSAuth(object) })
+	var roots []*yaml.Node
+	for _, object := range source.Objects(docs) {
+		if object.IsAWSAuth() {
+			roots = append(roots, object.Root)
+		}
+	}
+	return roots
 }
 
 func isDynamicFile(root *yaml.Node) bool {

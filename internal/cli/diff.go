@@ -58,7 +58,7 @@ func (a *app) diff(ctx context.Context, f *flags, oldPaths, newPaths []string) (
 	case slices.Contains(oldPaths, "-") && slices.Contains(newPaths, "-"):
 		return nil, usageError("diff", errors.New("only one side can come from stdin"))
 	}
-	before, err := a.readMappings(ctx, f, oldPaths)
+	before, err := a.readMappings(ctx, f, oldPaths, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,8 @@ func (a *app) diff(ctx context.Context, f *flags, oldPaths, newPaths []string) (
 		a.showErrors(before)
 		return nil, errors.New("cannot compare: the mappings before the change cannot be read whole")
 	}
-	after, err := a.readMappings(ctx, f, newPaths)
+	oldClusterID := a.config.ClusterID
+	after, err := a.readMappings(ctx, f, newPaths, before.Created)
 	if err != nil {
 		return nil, err
 	}
@@ -76,6 +77,10 @@ func (a *app) diff(ctx context.Context, f *flags, oldPaths, newPaths []string) (
 	}
 	if err := checkComparable(before, after); err != nil {
 		return nil, fmt.Errorf("cannot compare: %w", err)
+	}
+	if id := a.config.ClusterID; id != oldClusterID && id != "" && oldClusterID != "" {
+		fmt.Fprintf(a.stderr, "note: the cluster ID changes from %q to %q, "+
+			"so every kubeconfig and node must change it too\n", oldClusterID, id)
 	}
 	changes, err := inspect.Diff(ctx, before.Chain, after.Chain, after.At)
 	if err != nil {
@@ -92,6 +97,10 @@ func checkComparable(before, after *source.Snapshot) error {
 	}
 	for _, pair := range [][2]*source.Snapshot{{before, after}, {after, before}} {
 		side, other := pair[0], pair[1]
+		if side.OtherNamespace != "" {
+			return fmt.Errorf("aws-auth is in the namespace %q, which the server does not read; use kube-system",
+				side.OtherNamespace)
+		}
 		if len(side.Unread) > 0 {
 			return fmt.Errorf("a file is for %s, which is not among the server's backends; "+
 				"add it to backendMode or give --backend-mode", side.Unread[0])

@@ -30,7 +30,7 @@ var entries = [][2]string{
 func TestEachEntryComesAndGoes(t *testing.T) {
 	for _, data := range []map[string]string{
 		{"mapRoles": adminRule},
-		{"mapRoles": adminRule, "mapGroups": "[]", "deny": "# none\r\n- accessKeyID: AKIA1 # leaked"},
+		{"mapRoles": adminRule, "mapGroups": "[]", "deny": "# none\r\n- accessKeyID: AKIAIOSFODNN7EXAMPLE # leaked"},
 	} {
 		for _, entry := range entries {
 			e := newEditTest(t, data)
@@ -225,7 +225,7 @@ func TestAddDenyMindsEarlierBackends(t *testing.T) {
 		"--arn arn:aws:iam::111122223333:role/dev-*":   0,
 		"--session-name ann --arn " + devRole:          0,
 		"--account 444455556666":                       0,
-		"--access-key-id AKIA1":                        0,
+		"--access-key-id AKIAIOSFODNN7EXAMPLE":         0,
 	} {
 		expect(t, e.edit("add deny --dry-run "+who, "-c", before), code, "earlier backend")
 		expect(t, e.edit("add deny --dry-run "+who, "-c", after), 0)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/config"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/safefile"
@@ -54,12 +55,15 @@ func (a *app) mappingFlags(f *flags) func(context.Context) (*source.Snapshot, er
 	f.List(&paths, "file", "f", "read a manifest, config or dynamic `FILE` in place of that source; - is stdin")
 	a.backendFlags(f)
 	a.takesManifests = true
-	return func(ctx context.Context) (*source.Snapshot, error) { return a.readMappings(ctx, f, paths) }
+	return func(ctx context.Context) (*source.Snapshot, error) { return a.readMappings(ctx, f, paths, nil) }
 }
 
 // readMappings reads the chain that the flags describe, with the files at paths in place of their sources.
 // It leaves in a.config the settings of that chain, and may be called again with other paths.
-func (a *app) readMappings(ctx context.Context, f *flags, paths []string) (*source.Snapshot, error) {
+// If the files are a change to other mappings, created is that of their snapshot.
+func (a *app) readMappings(
+	ctx context.Context, f *flags, paths []string, created map[string]time.Time,
+) (*source.Snapshot, error) {
 	if len(a.args) > 0 {
 		return nil, fmt.Errorf("unexpected argument %.60q; give each file its own -f", a.args[0])
 	}
@@ -71,16 +75,16 @@ func (a *app) readMappings(ctx context.Context, f *flags, paths []string) (*sour
 			return nil, err
 		}
 	}
-	return a.readChain(ctx, f, files)
+	return a.readChain(ctx, f, source.Inputs{Files: files, Created: created})
 }
 
 // readChain is readMappings for files that are read already.
-func (a *app) readChain(ctx context.Context, f *flags, files []source.File) (*source.Snapshot, error) {
-	standIn, err := configAmong(files)
+func (a *app) readChain(ctx context.Context, f *flags, in source.Inputs) (*source.Snapshot, error) {
+	standIn, err := configAmong(in.Files)
 	if err != nil {
 		return nil, err
 	}
-	in := source.Inputs{Files: files, Config: cmp.Or(standIn, a.configFile)}
+	in.Config = cmp.Or(standIn, a.configFile)
 	a.applySettings(f, in.Config)
 	if standIn != nil {
 		if err := a.logConfigProblems(); err != nil {
@@ -96,7 +100,7 @@ func (a *app) readChain(ctx context.Context, f *flags, files []source.File) (*so
 	}
 	if cfg.ConfigFile == "" && !f.Given("backend-mode") {
 		cfg.Backends = nil
-		if len(files) == 0 {
+		if len(in.Files) == 0 {
 			return nil, errors.New("no mappings to read; give the server's config with -c, a manifest with -f, " +
 				"or --backend-mode EKSConfigMap for the cluster's aws-auth")
 		}

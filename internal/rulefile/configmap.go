@@ -49,6 +49,11 @@ func ReadManifest(name string, text []byte, root *yaml.Node, opts Options) *Cont
 		r.Report(namespace, document.Warning, "the server does not read the namespace %q; use kube-system",
 			namespace.Text())
 	}
+	for key := range root.Pairs() {
+		if key.Value != "data" && ascii.EqualFold(key.Value, "data") {
+			r.Report(key, document.Warning, wrongCase, key.Value)
+		}
+	}
 	r.manifest(root)
 	return r.done()
 }

@@ -45,14 +45,15 @@ func ReadResourceManifest(name string, text []byte, root *yaml.Node, opts Option
 	return r.done()
 }
 
+const wrongCase = "the API server drops or refuses the key %q; write it in lower case"
+
 func (r *reader) spec(at, spec *yaml.Node) {
 	if spec == nil || spec.Kind != yaml.Mapping {
 		spec = &yaml.Node{Kind: yaml.Mapping}
 	}
 	for key := range spec.Pairs() {
 		if key.Value != ascii.Lower(key.Value) {
-			r.Report(key, document.Warning, "the API server drops or refuses the key %q; write it in lower case",
-				key.Value)
+			r.Report(key, document.Warning, wrongCase, key.Value)
 		}
 	}
 	if groups := spec.Get("groups"); groups.Text() != "" {

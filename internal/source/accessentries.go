@@ -14,9 +14,9 @@ const onlyAccessEntries = "this file holds no rules: it has EKS access entries, 
 // isAccessEntries reports whether a file has EKS access entries and nothing that
 // we read. The AWS CLI, eksctl, CloudFormation and controllers all write those.
 func isAccessEntries(docs []*yaml.Node) bool {
-	hasRules := func(object *yaml.Node) bool {
-		hasList := func(key string) bool { return object.Get(key) != nil }
-		return IsAWSAuth(object) || holdsIdentityMapping(object) || slices.ContainsFunc(rulefile.SectionKeys, hasList)
+	hasRules := func(object Object) bool {
+		hasList := func(key string) bool { return object.Root.Get(key) != nil }
+		return object.IsAWSAuth() || object.isIdentityMapping() || slices.ContainsFunc(rulefile.SectionKeys, hasList)
 	}
 	return !slices.ContainsFunc(Objects(docs), hasRules) && slices.ContainsFunc(docs, hasAccessEntryKey)
 }

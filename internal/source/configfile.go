@@ -45,25 +45,6 @@ func ConfigValues(docs []*yaml.Node) []*yaml.Node {
 	return values
 }
 
-// Objects gives the Kubernetes objects of a manifest, with each list replaced by its items.
-func Objects(docs []*yaml.Node) []*yaml.Node {
-	var objects []*yaml.Node
-	for _, doc := range docs {
-		switch doc.Get("kind").Text() {
-		case "List", "ConfigMapList", "IAMIdentityMappingList":
-			objects = append(objects, Objects(document.Items(doc.Get("items")))...)
-		default:
-			objects = append(objects, doc)
-		}
-	}
-	return objects
-}
-
-// IsAWSAuth reports whether an object is the ConfigMap aws-auth.
-func IsAWSAuth(object *yaml.Node) bool {
-	return object.Get("kind").Text() == "ConfigMap" && object.Get("metadata").Get("name").Text() == rulefile.AWSAuth
-}
-
 // isConfig tells a config file from a manifest and from a dynamic file.
 func isConfig(root *yaml.Node) bool {
 	if root.Get("kind") != nil {
@@ -81,13 +62,13 @@ func isConfig(root *yaml.Node) bool {
 
 // configValuesOf gives the values of a ConfigMap that are config files of ours.
 // A manifest may hold those of other programs too, and many have a key server.
-func configValuesOf(object *yaml.Node) []*yaml.Node {
-	if object.Get("kind").Text() != "ConfigMap" || IsAWSAuth(object) {
+func configValuesOf(object Object) []*yaml.Node {
+	if object.Kind != "ConfigMap" || object.IsAWSAuth() {
 		return nil
 	}
-	hasOurName := strings.Contains(object.Get("metadata").Get("name").Text(), "iam-authenticator")
+	hasOurName := strings.Contains(object.metadata("name"), "iam-authenticator")
 	var values []*yaml.Node
-	for key, value := range object.Get("data").Pairs() {
+	for key, value := range object.Root.Get("data").Pairs() {
 		if value.Kind == yaml.Scalar && (hasOurName && key.Value == "config.yaml" || hasOurKeys(value)) {
 			values = append(values, value)
 		}

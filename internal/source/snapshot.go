@@ -32,6 +32,10 @@ type Snapshot struct {
 	LeftOut []string
 	// Unread names the backends that a file was given for, and that are not in the chain.
 	Unread []string
+	// OtherNamespace is that of an aws-auth manifest that is not for kube-system. Its rules count here.
+	OtherNamespace string
+	// Created says when each IAMIdentityMapping was created, by its name.
+	Created map[string]time.Time
 
 	At        time.Time // when it was read
 	Partition string    // the server's, if it is known
@@ -63,6 +67,8 @@ type Inputs struct {
 	Config *ConfigFile
 	// Offline leaves out the cluster, and the files that the config file names.
 	Offline bool
+	// Created is that of the snapshot to which Files are applied. Applying an object keeps its age.
+	Created map[string]time.Time
 }
 
 // ReadInputs is Read with more choices.
@@ -71,7 +77,8 @@ func ReadInputs(ctx context.Context, cfg Config, in Inputs) *Snapshot {
 		cfg.BackendModeFile = ""
 	}
 	s := &Snapshot{At: time.Now(), Partition: cfg.Partition}
-	given := readStandIns(&cfg, in)
+	given := readStandIns(&cfg, in, s.At)
+	s.Created, s.OtherNamespace = given.created, given.otherNamespace
 	s.Incomplete = given.broken
 	s.Problems = given.Problems
 	s.Backends = s.order(&cfg, given.backends())
@@ -91,7 +98,7 @@ func ReadInputs(ctx context.Context, cfg Config, in Inputs) *Snapshot {
 			backend = policy.Backend{Name: name}
 			s.LeftOut = append(s.LeftOut, name)
 		default:
-			backend = s.add(&cfg, readSource(ctx, &cfg, name))
+			backend = s.add(&cfg, s.readSource(ctx, &cfg, name))
 		}
 		s.Chain.Backends = append(s.Chain.Backends, backend)
 	}
@@ -168,10 +175,10 @@ func readConfigFile(cfg *Config, given *ConfigFile, inChain bool) *rulefile.Cont
 }
 
 // readSource reads the own source of any backend but MountedFile.
-func readSource(ctx context.Context, cfg *Config, backend string) *rulefile.Contents {
+func (s *Snapshot) readSource(ctx context.Context, cfg *Config, backend string) *rulefile.Contents {
 	opts := cfg.Options(backend)
 	if backend != rulefile.DynamicFile {
-		c, err := readCluster(ctx, cfg.Kube, opts)
+		c, err := s.readCluster(ctx, cfg.Kube, opts)
 		if err != nil {
 			err = fmt.Errorf("%w; or give -f FILE to read a manifest in place of the cluster", err)
 			return rulefile.Unreadable(backend, err, opts)
@@ -188,13 +195,18 @@ func readSource(ctx context.Context, cfg *Config, backend string) *rulefile.Cont
 	return c
 }
 
-func readCluster(ctx context.Context, cfg kube.Config, opts rulefile.Options) (*rulefile.Contents, error) {
+func (s *Snapshot) readCluster(
+	ctx context.Context, cfg kube.Config, opts rulefile.Options,
+) (*rulefile.Contents, error) {
 	client, err := kube.New(cfg)
 	if err != nil {
 		return nil, err
 	}
 	if opts.Backend == rulefile.CRD {
 		objects, err := client.List(ctx, IdentityMappings)
+		for _, o := range objects {
+			s.Created[o.Name] = o.Created
+		}
 		return readResources(objects, opts), err
 	}
 	objects, err := client.List(ctx, AWSAuth)

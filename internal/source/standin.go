@@ -3,6 +3,7 @@ package source
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/rulefile"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/text"
@@ -23,10 +24,21 @@ type standIns struct {
 	cfg               *Config
 	unused            []*rulefile.Contents // in the order given
 	broken            bool                 // some file does not parse, or is for no backend
+
+	resources      []resourceManifest   // of all files, as they must be read in one order
+	created        map[string]time.Time // of those, by name
+	otherNamespace string               // that of an aws-auth that the server would not read
 }
 
-func readStandIns(cfg *Config, in Inputs) *standIns {
-	s := &standIns{cfg: cfg}
+// A resourceManifest is an IAMIdentityMapping in a file.
+type resourceManifest struct {
+	Object
+	file string
+	text []byte
+}
+
+func readStandIns(cfg *Config, in Inputs, now time.Time) *standIns {
+	s := &standIns{cfg: cfg, created: map[string]time.Time{}}
 	for _, f := range in.Files {
 		s.Name = f.Name
 		holdsConfig := in.Config != nil && in.Config.Name == f.Name
@@ -34,6 +46,7 @@ func readStandIns(cfg *Config, in Inputs) *standIns {
 			s.read(f.Data, holdsConfig)
 		}
 	}
+	s.readResources(in.Created, now)
 	return s
 }
 
@@ -44,15 +57,12 @@ func (s *standIns) read(data []byte, holdsConfig bool) {
 	case !holdsConfig && isAccessEntries(docs):
 		s.fail(nil, onlyAccessEntries)
 	case holdsConfig || s.isManifest(docs):
-		decoded, _ := text.Decode(data) // it has parsed, so it decodes
-		found := 0
-		for _, doc := range oldestFirst(docs) {
-			found += s.object(decoded, doc)
-		}
+		objects := Objects(docs)
+		found := s.readObjects(data, objects)
 		if err != nil {
 			s.Syntax(document.Error, err)
 			s.broken = true
-		} else if found == 0 && !holdsConfig && docs[0].Get("items") == nil {
+		} else if found == 0 && !holdsConfig && len(objects) > 0 { // kubectl prints an empty list if there is none
 			s.fail(nil, "there is no ConfigMap aws-auth, IAMIdentityMapping or config file here; "+
 				"check kind and metadata.name")
 		}
@@ -87,34 +97,52 @@ func (s *standIns) fail(at *yaml.Node, format string, args ...any) {
 	s.broken = true
 }
 
-// object reads one document of a file's text, and returns how many objects in it are ours.
-func (s *standIns) object(text []byte, n *yaml.Node) (found int) {
-	switch n.Get("kind").Text() {
-	case "List", "ConfigMapList", "IAMIdentityMappingList":
-		for _, item := range oldestFirst(document.Items(n.Get("items"))) {
-			found += s.object(text, item)
-		}
-	case "IAMIdentityMapping":
-		s.add(n, rulefile.ReadResourceManifest(s.Name, text, n, s.cfg.Options(rulefile.CRD)))
-		return 1
-	case "ConfigMap":
-		if IsAWSAuth(n) {
-			s.add(n, rulefile.ReadManifest(s.Name, text, n, s.cfg.Options(rulefile.EKSConfigMap)))
-			return 1
+// readObjects takes in those of a file's objects that are ours, and counts them.
+func (s *standIns) readObjects(data []byte, objects []Object) (found int) {
+	decoded, _ := text.Decode(data) // it has parsed, so it decodes
+	for _, o := range objects {
+		switch {
+		case o.isIdentityMapping():
+			found++
+			s.resources = append(s.resources, resourceManifest{Object: o, file: s.Name, text: decoded})
+			// Its rule comes later. This gives the backend its place among those of the files.
+			s.add(nil, &rulefile.Contents{
+				Document: document.Document{Name: s.Name}, Options: s.cfg.Options(rulefile.CRD),
+			})
+		case o.IsAWSAuth():
+			found++
+			s.add(o.Root, rulefile.ReadManifest(s.Name, decoded, o.Root, s.cfg.Options(rulefile.EKSConfigMap)))
+			if namespace := o.metadata("namespace"); namespace != "kube-system" {
+				s.otherNamespace = namespace
+			}
+		case o.Kind == "" && !document.Empty(o.Root):
+			s.fail(o.Root, "this is no Kubernetes object, as it has no kind; check for a stray --- above it")
 		}
 	}
 	return found
 }
 
-// oldestFirst orders objects as the server does: by their timestamps, which
-// count seconds, and then by name. Those without one are yet to be created.
-func oldestFirst(objects []*yaml.Node) []*yaml.Node {
-	rank := func(n *yaml.Node) string {
-		metadata := n.Get("metadata")
-		return cmp.Or(metadata.Get("creationTimestamp").Text(), "later") + metadata.Get("name").Text()
+// readResources reads the IAMIdentityMappings in the server's order: by when they
+// were created, and then by name. One with no timestamp is as old as the existing
+// object of its name, or else is created now.
+func (s *standIns) readResources(existing map[string]time.Time, now time.Time) {
+	for _, res := range s.resources {
+		name := res.metadata("name")
+		if _, isRepeated := s.created[name]; isRepeated && name != "" {
+			s.Name = res.file
+			s.fail(res.Root, "another IAMIdentityMapping is also named %q, and kubectl would keep only the last; "+
+				"rename or remove one", name)
+		}
+		written, _ := time.Parse(time.RFC3339, res.metadata("creationTimestamp")) // zero if there is none
+		s.created[name] = cmp.Or(written, existing[name], now)
 	}
-	byRank := func(a, b *yaml.Node) int { return cmp.Compare(rank(a), rank(b)) }
-	return slices.SortedStableFunc(slices.Values(objects), byRank)
+	slices.SortStableFunc(s.resources, func(a, b resourceManifest) int {
+		first, second := a.metadata("name"), b.metadata("name")
+		return cmp.Or(s.created[first].Compare(s.created[second]), cmp.Compare(first, second))
+	})
+	for _, res := range s.resources {
+		s.add(res.Root, rulefile.ReadResourceManifest(res.file, res.text, res.Root, s.cfg.Options(rulefile.CRD)))
+	}
 }
 
 // add files what has been read under its backend. Only CRD can have several sources.

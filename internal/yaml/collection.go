@@ -62,9 +62,19 @@ func (p *parser) blockNode(parent int, after place) *Node {
 		return p.apply(p.join(earlier, own), n)
 	}
 	if !mayOpen {
-		p.fail(`a value holds ": " or ends with ":"; quote it, or put a nested key on its own line`)
+		p.failAtColonInValue()
 	}
 	return p.apply(earlier, p.blockMapping(start, p.apply(own, n)))
+}
+
+// failAtColonInValue is for a colon at the cursor that would make a key of a value.
+func (p *parser) failAtColonInValue() {
+	p.pos++
+	if p.endsLine() {
+		p.fail(`a value ends with ":", as when a templating tool has eaten a {{placeholder}}; ` +
+			"restore that, quote it, or put a nested key on its own line")
+	}
+	p.fail(`a value holds ": "; quote it, or put a nested key on its own line`)
 }
 
 // endsKey reports whether a colon follows, making a key of the node at start.
