@@ -34,6 +34,7 @@ func newLookups(c Config) (*lookup.Client, error) {
 	}
 	return lookup.New(lookup.Config{
 		Region:           c.EC2.Region,
+		Partition:        p.ID,
 		RoleARN:          c.EC2.RoleARN,
 		SourceARN:        c.EC2.SourceARN,
 		Accounts:         accounts,

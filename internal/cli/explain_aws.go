@@ -61,6 +61,7 @@ func (a *app) lookupClient() (*lookup.Client, error) {
 	s := &a.config.Server
 	return lookup.New(lookup.Config{
 		Region:      s.Region,
+		Partition:   s.Partition,
 		RoleARN:     s.EC2RoleARN,
 		SourceARN:   s.SourceARN,
 		Accounts:    a.accounts(),

@@ -6,8 +6,6 @@ import (
 	"net/url"
 	"strconv"
 	"time"
-
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/api"
 )
 
 const (
@@ -67,7 +65,7 @@ func (r *region) fetch(ctx context.Context, flights batch) {
 		return
 	}
 	filter := url.Values{"Filter.1.Name": {"instance-id"}}
-	unanswered, err := r.describe(ctx, r.instances.endpoint.retrying, filter, "Filter.1.Value.", flights)
+	unanswered, err := r.describe(ctx, withRetries, filter, "Filter.1.Value.", flights)
 	switch {
 	case err == nil:
 	case mayBeImpairedZone(err):
@@ -81,7 +79,7 @@ func (r *region) fetch(ctx context.Context, flights batch) {
 // DescribeInstances. It answers the flights page by page. With an error, it
 // returns those that are left.
 func (r *region) describe(
-	ctx context.Context, client *api.Client, form url.Values, idPrefix string, flights batch,
+	ctx context.Context, t tries, form url.Values, idPrefix string, flights batch,
 ) (unanswered batch, err error) {
 	for i, f := range flights {
 		form.Set(idPrefix+strconv.Itoa(i+1), f.name)
@@ -90,7 +88,7 @@ func (r *region) describe(
 	const managed = "IncludeManagedResources"
 	form.Set(managed, "true")
 	for {
-		listed, next, err := describePage(ctx, client, form)
+		listed, next, err := r.describePage(ctx, t, form)
 		if codeOf(err) == "UnknownParameter" && form.Has(managed) {
 			form.Del(managed) // new parameters reach some partitions late
 			continue
@@ -115,7 +113,7 @@ func (r *region) describe(
 }
 
 // describePage returns the instances of one page, by ID, and the token of the next.
-func describePage(ctx context.Context, client *api.Client, form url.Values) (map[string]Instance, string, error) {
+func (r *region) describePage(ctx context.Context, t tries, form url.Values) (map[string]Instance, string, error) {
 	// A call that stalls is not repeated: the time is better spent asking by ID.
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
@@ -132,7 +130,7 @@ func describePage(ctx context.Context, client *api.Client, form url.Values) (map
 		} `xml:"reservationSet>item"`
 		Next string `xml:"nextToken"`
 	}
-	err := call(ctx, client, DescribeInstances, form, &page)
+	err := r.instances.endpoint.call(ctx, t, DescribeInstances, form, &page)
 	if err != nil {
 		return nil, "", err
 	}

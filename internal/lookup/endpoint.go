@@ -5,16 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/api"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/arn"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/aws/credentials"
-	"github.com/awsiamauthenticator/aws-iam-authenticator/sigv4"
 )
 
 const (
@@ -34,10 +28,11 @@ type endpoint struct {
 	role    role
 	limiter *limiter
 
-	connecting chan struct{} // full while someone is in connect
-	// The clients are nil until ready has succeeded, and do not change after.
-	// retrying repeats a request that fails, and once does not.
-	retrying, once *api.Client
+	connecting chan struct{} // full while someone gets credentials
+	// stsRegions are those through whose STS the role may be assumed, the one to
+	// try next first. Only IAM, which is global, has several. Guarded by connecting.
+	stsRegions []string
+	signer     atomic.Pointer[signer] // nil until ready has succeeded
 }
 
 // A role is assumed with the server's own credentials. The zero role stands
@@ -47,7 +42,7 @@ type role struct{ arn, externalID string }
 func (c *Client) newEndpoint(service, region string, as role, l *limiter) *endpoint {
 	return &endpoint{
 		owner: c, service: service, region: region, role: as, limiter: l,
-		connecting: make(chan struct{}, 1),
+		connecting: make(chan struct{}, 1), stsRegions: []string{region},
 	}
 }
 
@@ -77,72 +72,6 @@ func (e *endpoint) ready() (context.Context, error) {
 	connectErr := e.connect(ctx)
 	ctx, limitErr := e.withToken(ctx)
 	return context.WithoutCancel(ctx), cmp.Or(connectErr, limitErr)
-}
-
-// connect makes the clients if there are none, and sees that they have credentials.
-func (e *endpoint) connect(ctx context.Context) error {
-	e.connecting <- struct{}{}
-	defer func() { <-e.connecting }()
-	if e.retrying != nil {
-		_, err := e.retrying.Credentials(ctx)
-		return err
-	}
-	session, err := e.loadSession()
-	if err != nil {
-		return err
-	}
-	retrying, err := e.newClient(ctx, session)
-	if err != nil {
-		session.Close()
-		return err
-	}
-	once, err := e.newClient(ctx, session)
-	if err != nil {
-		session.Close()
-		return err
-	}
-	once.MaxAttempts = 1
-	e.retrying, e.once = retrying, once
-	return nil
-}
-
-func (e *endpoint) loadSession() (*credentials.Session, error) {
-	config := &e.owner.config
-	options := credentials.Options{
-		Region: e.region, RoleARN: e.role.arn, ExternalID: e.role.externalID,
-		Transport: config.Transport, Logger: config.Logger,
-	}
-	if source := config.SourceARN; source != "" && e.role.arn != "" {
-		account := arn.AccountOf(source)
-		if account == "" {
-			return nil, fmt.Errorf("the source ARN %q is not an ARN with an account ID; correct sourceARN", source)
-		}
-		options.RoleHeader = http.Header{"X-Amz-Source-Arn": {source}, "X-Amz-Source-Account": {account}}
-	}
-	return credentials.Load(options)
-}
-
-// newClient returns a client that has credentials, keeps to the rate limit and counts.
-func (e *endpoint) newClient(ctx context.Context, session *credentials.Session) (*api.Client, error) {
-	client, err := session.Client(ctx, e.service)
-	if err != nil {
-		return nil, err
-	}
-	client.Timeout = attemptTimeout
-	client.Credentials = func(ctx context.Context) (sigv4.Credentials, error) {
-		keys, err := session.Credentials(ctx)
-		if e.role.arn != "" {
-			err = nameMissingPermission(AssumeRole, err)
-		}
-		return keys, err
-	}
-	client.BeforeAttempt = e.beforeAttempt
-	client.AfterAttempt = func(ctx context.Context, status int) {
-		action := ctx.Value(actionKey{}).(string)
-		e.owner.counters.addResponse(Response{Action: action, Region: client.Region, Status: status})
-	}
-	_, err = client.Credentials(ctx)
-	return client, err
 }
 
 func (e *endpoint) beforeAttempt(ctx context.Context) error {
@@ -180,15 +109,31 @@ func (e *endpoint) withToken(ctx context.Context) (context.Context, error) {
 	return context.WithValue(ctx, tokenKey{}, unspent), err
 }
 
-// call sends an action, such as iam:GetUser, through one of an endpoint's
-// clients. It decodes the XML of the answer into reply.
-func call(ctx context.Context, client *api.Client, action string, form url.Values, reply any) error {
+// tries says whether a request that fails is repeated.
+type tries bool
+
+const (
+	withRetries tries = true
+	onlyOnce    tries = false
+)
+
+// call sends an action, such as iam:GetUser, and decodes the XML of the answer
+// into reply. If AWS refuses the keys, it tries once more with new ones.
+func (e *endpoint) call(ctx context.Context, t tries, action string, form url.Values, reply any) error {
 	service, name, _ := strings.Cut(action, ":")
 	form.Set("Action", name)
 	form.Set("Version", "2010-05-08")
 	if service == "ec2" {
 		form.Set("Version", "2016-11-15")
 	}
-	err := client.Query(context.WithValue(ctx, actionKey{}, action), form, reply)
+	ctx = context.WithValue(ctx, actionKey{}, action)
+	used := e.signer.Load()
+	err := used.client(t).Query(ctx, form, reply)
+	if refusesKeys(err) {
+		fresh := e.replace(ctx, used)
+		if fresh != used {
+			err = fresh.client(t).Query(ctx, form, reply)
+		}
+	}
 	return nameMissingPermission(action, err)
 }

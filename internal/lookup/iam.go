@@ -27,8 +27,14 @@ type iam struct {
 	profiles table[[]string] // the IDs of a profile's roles, by the profile's ID
 }
 
-func (c *Client) newIAM(as role) *iam {
+// newIAM takes the account's regions, through which its role can be assumed while the server's own is down.
+func (c *Client) newIAM(as role, regions ...string) *iam {
 	i := &iam{endpoint: c.newEndpoint("iam", c.config.Region, as, newLimiter(iamQPS, iamBurst))}
+	for _, name := range regions {
+		if as.arn != "" && name != c.config.Region {
+			i.endpoint.stsRegions = append(i.endpoint.stsRegions, name)
+		}
+	}
 	i.groups = table[[]string]{
 		kind:     GroupsLookup,
 		endpoint: i.endpoint,
@@ -137,7 +143,7 @@ func (i *iam) listGroups(ctx context.Context, userName string) ([]string, error)
 			IsTruncated bool     `xml:"ListGroupsForUserResult>IsTruncated"`
 			Marker      string   `xml:"ListGroupsForUserResult>Marker"`
 		}
-		err := call(ctx, i.endpoint.retrying, ListGroupsForUser, form, &page)
+		err := i.endpoint.call(ctx, withRetries, ListGroupsForUser, form, &page)
 		if err != nil {
 			return nil, err
 		}
@@ -160,7 +166,7 @@ func (i *iam) userID(ctx context.Context, userName string) (string, error) {
 	var reply struct {
 		ID string `xml:"GetUserResult>User>UserId"`
 	}
-	err := call(ctx, i.endpoint.retrying, GetUser, url.Values{"UserName": {userName}}, &reply)
+	err := i.endpoint.call(ctx, withRetries, GetUser, url.Values{"UserName": {userName}}, &reply)
 	if err == nil && reply.ID == "" {
 		err = errors.New("IAM's reply to GetUser has no UserId")
 	}
@@ -195,7 +201,7 @@ func (i *iam) fetchProfile(ctx context.Context, f *iamFlight) ([]string, error) 
 		ID      string   `xml:"GetInstanceProfileResult>InstanceProfile>InstanceProfileId"`
 		RoleIDs []string `xml:"GetInstanceProfileResult>InstanceProfile>Roles>member>RoleId"`
 	}
-	err := call(ctx, i.endpoint.retrying, GetInstanceProfile, url.Values{"InstanceProfileName": {f.name}}, &reply)
+	err := i.endpoint.call(ctx, withRetries, GetInstanceProfile, url.Values{"InstanceProfileName": {f.name}}, &reply)
 	switch {
 	case codeOf(err) == noSuchEntity:
 		return nil, nil

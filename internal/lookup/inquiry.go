@@ -2,10 +2,15 @@ package lookup
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/policy"
 )
+
+// otherRegionWait is how long a login that was crowded out waits for each region in turn.
+const otherRegionWait = 2 * time.Second
 
 // An Inquiry gathers the facts for one login. Pass Facts to [policy.Decide],
 // and while the inquiry Wants more for the decision, Fetch and decide again.
@@ -25,9 +30,10 @@ type Inquiry struct {
 }
 
 // Await calls ask, and can so bound how many wait for a target, and for how long.
+// If there is no place to wait, it cancels the context that it gives to ask.
 type Await func(ctx context.Context, target Target, ask func(context.Context) error) error
 
-// A Target is where a lookup goes. Lookups with one target stall together.
+// A Target is where a lookup goes first, and so what it is most likely to wait for.
 type Target struct {
 	Service string // EC2 or IAM
 	Region  string // the one that is asked first, if the token names one of the account's
@@ -86,14 +92,7 @@ func (q *Inquiry) fetchInstance(ctx context.Context) error {
 		STSHost:    q.STSHost,
 		Recheck:    q.rechecked,
 	}
-	target := Target{Service: "EC2"}
-	if r := q.Client.account(node.Account).regionOfSTS(node.STSHost); r != nil {
-		target.Region = r.name
-	}
-	err := q.await(ctx, target, func(ctx context.Context) (err error) {
-		q.instance, err = q.Client.Instance(ctx, node)
-		return err
-	})
+	err := q.awaitInstance(ctx, node)
 	if err != nil {
 		return err
 	}
@@ -113,6 +112,43 @@ func (q *Inquiry) fetchInstance(ctx context.Context) error {
 		facts.RoleIDs, err = q.Client.ProfileRoles(ctx, node, q.instance)
 		return err
 	})
+}
+
+// awaitInstance sets q.instance.
+func (q *Inquiry) awaitInstance(ctx context.Context, node Node) error {
+	account := q.Client.account(node.Account)
+	first := account.regionOfSTS(node.STSHost)
+	target := Target{Service: "EC2"}
+	if first != nil {
+		target.Region = first.name
+	}
+	crowdedOut := false
+	err := q.await(ctx, target, func(ctx context.Context) (err error) {
+		q.instance, err = q.Client.Instance(ctx, node)
+		crowdedOut = errors.Is(err, context.Canceled)
+		return err
+	})
+	if !crowdedOut || len(account.regions) == 1 {
+		return err
+	}
+
+	// Those who wait for a stalled region have taken this target's places. The
+	// instance may be in another region, which has places of its own.
+	for _, r := range account.regions {
+		if r == first || ctx.Err() != nil {
+			continue
+		}
+		otherErr := q.await(ctx, Target{Service: "EC2", Region: r.name}, func(ctx context.Context) (err error) {
+			ctx, cancel := context.WithTimeout(ctx, otherRegionWait)
+			defer cancel()
+			q.instance, err = r.instances.get(ctx, node.question())
+			return err
+		})
+		if otherErr == nil && q.instance.State != "" {
+			return nil
+		}
+	}
+	return err
 }
 
 func (q *Inquiry) await(ctx context.Context, target Target, ask func(context.Context) error) error {

@@ -139,3 +139,28 @@ func TestAwaitIsToldWhatMayStall(t *testing.T) {
 		}
 	})
 }
+
+func TestACrowdAtAStalledRegionHidesNoOtherRegion(t *testing.T) {
+	firstRegions := map[string]string{"sts.us-west-2.amazonaws.com": "us-west-2", "sts.amazonaws.com": ""}
+	for stsHost, crowded := range firstRegions {
+		run(t, twoRegionsAway(), func(f fixture) {
+			f.aws.Inject(awstest.Fault{Host: "ec2.us-west-2.amazonaws.com", Stall: true})
+			for n, region := range []string{"eu-west-1", "us-west-2"} {
+				q := f.inquiry(via(stsHost, f.addNode(n, away, region)), nodeRoleID)
+				q.Await = func(ctx context.Context, target lookup.Target, ask func(context.Context) error) error {
+					ctx, cancel := context.WithCancel(ctx)
+					defer cancel()
+					if target.Region == crowded {
+						cancel()
+					}
+					return ask(ctx)
+				}
+				err := q.Fetch(f.Context(), policy.Decision{Verdict: policy.NeedsInstance})
+				isStalled := region == "us-west-2"
+				if (err != nil) != isStalled || err == nil && q.Facts.Instance.PrivateDNSName == "" {
+					f.Errorf("a node of %s with a token for %s: got %+v, %v", region, stsHost, q.Facts.Instance, err)
+				}
+			}
+		})
+	}
+}

@@ -25,6 +25,10 @@ type Node struct {
 	Recheck bool
 }
 
+func (n Node) question() question {
+	return question{key: n.InstanceID, name: n.InstanceID, account: n.Account, recheck: n.Recheck}
+}
+
 // An Instance is what EC2 says of one. It is zero if EC2 does not know it.
 type Instance struct {
 	// PrivateDNSName is empty while it has none, and once it is terminated.
@@ -73,7 +77,7 @@ func (a *account) regionOfSTS(host string) *region {
 // findInstance returns the answer of the region that knows the instance. If
 // none does and one has failed, it may be in that one, so that is an error.
 func (a *account) findInstance(ctx context.Context, node Node) (Instance, error) {
-	q := question{key: node.InstanceID, name: node.InstanceID, account: node.Account, recheck: node.Recheck}
+	q := node.question()
 	for _, r := range a.regions {
 		if len(a.regions) == 1 || r.instances.has(q.key) { // an instance never moves
 			return r.instances.get(ctx, q)

@@ -24,6 +24,8 @@ type Config struct {
 	// Region is the server's. Empty means the region of the environment, the
 	// AWS profile or instance metadata.
 	Region string
+	// Partition is the server's, whose IAM is asked even if no region can be found. Empty means aws.
+	Partition string
 	// RoleARN, if set, is assumed to ask EC2 about callers whose account is not
 	// in Accounts, and to ask anything about callers in the role's own account.
 	RoleARN string
@@ -80,7 +82,7 @@ func New(config Config) *Client {
 		if as.arn == "" && entry.ID == usualRoleAccount {
 			as.arn = usualRole.arn
 		}
-		a := &account{iam: c.newIAM(as)}
+		a := &account{iam: c.newIAM(as, entry.Regions...)}
 		for _, name := range entry.Regions {
 			a.regions = append(a.regions, c.newRegion(name, as))
 		}

@@ -205,7 +205,7 @@ func (s *search) describe(ctx context.Context, flights batch) (unanswered batch,
 		ctx, cancel = context.WithTimeout(ctx, groupTimeout)
 		defer cancel()
 	}
-	return s.region.describe(ctx, endpoint.once, url.Values{}, "InstanceId.", flights)
+	return s.region.describe(ctx, onlyOnce, url.Values{}, "InstanceId.", flights)
 }
 
 // noteAnswer records that asking by ID works. After a failed filter, that is

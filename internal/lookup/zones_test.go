@@ -85,6 +85,16 @@ func TestFilterIsTriedAgainOnceTheZoneMends(t *testing.T) {
 	})
 }
 
+func TestAWrongClockFailsNoCallByID(t *testing.T) {
+	run(t, lookup.Config{}, func(f fixture) {
+		f.impair(2, func(int) bool { return false })
+		mend := f.aws.Inject(awstest.Fault{Skew: 10 * time.Minute})
+		f.wantFound(numbered(0))
+		mend()
+		f.wantFound(numbered(1))
+	})
+}
+
 func TestStalledFilterIsFollowedByACallByID(t *testing.T) {
 	run(t, lookup.Config{}, func(f fixture) {
 		f.aws.Inject(awstest.Fault{Service: awstest.EC2, Stall: true, Times: 1})

@@ -126,7 +126,11 @@ func (c *Client) Do(ctx context.Context, r Request) (Reply, error) {
 			return reply, nil
 		}
 		base := c.backoffBase(err)
-		if base == 0 || attempt >= cmp.Or(c.MaxAttempts, defaultAttempts) || ctx.Err() != nil {
+		maxAttempts := cmp.Or(c.MaxAttempts, defaultAttempts)
+		if refusal, ok := errors.AsType[*Error](err); ok && refusal.signedAtWrongTime() {
+			maxAttempts = max(maxAttempts, 2) // the first has only taught us AWS's time
+		}
+		if base == 0 || attempt >= maxAttempts || ctx.Err() != nil {
 			return Reply{}, err
 		}
 		if c.Logger != nil {

@@ -88,7 +88,7 @@ func (e *Error) Error() string {
 	if advice := e.advice(); advice != "" {
 		text += "; " + advice
 	}
-	if e.keysNote != "" && e.blamesKeys() {
+	if e.keysNote != "" && e.BlamesKeys() {
 		text += "; " + e.keysNote
 	}
 	return text
@@ -117,8 +117,8 @@ func (e *Error) advice() string {
 	return ""
 }
 
-// blamesKeys reports whether other keys might have been accepted.
-func (e *Error) blamesKeys() bool {
+// BlamesKeys reports whether other keys might have been accepted.
+func (e *Error) BlamesKeys() bool {
 	switch e.Code {
 	case "InvalidClientTokenId", "ExpiredToken", "SignatureDoesNotMatch", "AuthFailure", "AccessDenied":
 		return true

@@ -48,7 +48,7 @@ func (s *Session) readEndpointSettings() (endpointSettings, error) {
 
 // Client returns a client for "sts", "ec2" or "iam" that signs with the
 // session's credentials. If no region is configured it asks instance metadata.
-// Failing that, EC2 is an error, and the others are called as from us-east-1.
+// Failing that, EC2 is an error, and the others are called as from the default region.
 func (s *Session) Client(ctx context.Context, service string) (*api.Client, error) {
 	c, err := s.regionalClient(ctx, service)
 	if err != nil {
@@ -78,15 +78,16 @@ func (s *Session) region(ctx context.Context, exact bool) (string, error) {
 	if known != "" && !(exact && assumed) {
 		return known, nil
 	}
+	fallback := cmp.Or(s.opts.DefaultRegion, defaultRegion)
 	region, err := s.metadata.region(ctx, exact || s.onInstance)
 	if err != nil {
 		if exact || ctx.Err() != nil {
 			return "", fmt.Errorf("no AWS region is configured, and instance metadata gave none: %w; "+
 				"set --region or AWS_REGION", err)
 		}
-		s.log.Debug("no region is configured; using "+defaultRegion, "metadata", err)
+		s.log.Debug("no region is configured; using "+fallback, "metadata", err)
 	}
-	return s.setRegion(cmp.Or(region, defaultRegion), err != nil), nil
+	return s.setRegion(cmp.Or(region, fallback), err != nil), nil
 }
 
 // setRegion records a discovered region, unless a surer one is known, and

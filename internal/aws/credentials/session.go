@@ -19,6 +19,8 @@ import (
 type Options struct {
 	Profile string // beats credentials in the environment, unlike AWS_PROFILE
 	Region  string
+	// DefaultRegion takes the place of us-east-1 where no region can be found.
+	DefaultRegion string
 
 	// Given, if set, is the source of credentials, and no other is looked for.
 	// The disk cache is then off. With a region, the shared files are not read.
