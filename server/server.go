@@ -54,7 +54,8 @@ type Server struct {
 	log      *slog.Logger
 	stats    *stats
 
-	admission *admissionWebhook // nil unless it is turned on
+	admission  *admissionWebhook // nil unless it is turned on
+	lacksRoots bool              // no token can be checked until a restart
 
 	reviewSlots chan struct{} // holds one item for each slot that is taken
 	lookupSlots *lookupSlots
@@ -97,5 +98,9 @@ func New(c Config) (*Server, error) {
 	}
 	s.sources.VerifyNodes = c.VerifyNodes
 	s.admission = s.newAdmissionWebhook(c)
+	s.lacksRoots = c.Verifier.Transport == nil && !loadRoots()
+	if s.lacksRoots {
+		s.log.Warn(noRoots + "; install them, or set SSL_CERT_FILE or AWS_CA_BUNDLE")
+	}
 	return s, nil
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -70,7 +69,6 @@ func (a *app) serve(ctx context.Context) error {
 		return err
 	}
 	a.config.Text = nil // the server has its rules
-	a.loadRoots()
 	// Otherwise the heap would grow to twice what parsing the rules needed.
 	debug.FreeOSMemory()
 
@@ -128,18 +126,6 @@ func (a *app) serverConfig() server.Config {
 		StateDir:         s.StateDir,
 		Logger:           a.log,
 		DroppedLogLines:  a.logQueue.Dropped,
-	}
-}
-
-// loadRoots loads the system's CA roots, which spares the first logins the wait.
-func (a *app) loadRoots() {
-	if os.Getenv("AWS_CA_BUNDLE") != "" {
-		return
-	}
-	roots, err := x509.SystemCertPool()
-	if err != nil || roots.Equal(x509.NewCertPool()) {
-		a.log.Warn("there are no CA roots, so STS cannot be trusted; " +
-			"install them, or set SSL_CERT_FILE or AWS_CA_BUNDLE")
 	}
 }
 

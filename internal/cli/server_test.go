@@ -207,16 +207,20 @@ func TestVerify(t *testing.T) {
 	}
 }
 
-func TestServerWarnsOfMissingRoots(t *testing.T) {
+func TestServerIsNotReadyWithoutRoots(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("other systems keep their roots themselves")
 	}
 	aws, empty := awstest.Start(t), t.TempDir()
 	for rootsFile, want := range map[string]bool{aws.CAFile: false, filepath.Join(empty, "missing"): true} {
 		env := aws.Env(t.TempDir(), "AWS_CA_BUNDLE=", "SSL_CERT_DIR="+empty, "SSL_CERT_FILE="+rootsFile)
-		log := harness.Serve(t, harness.ServerOptions{Config: "clusterID: c", Env: env}).Log()
-		if strings.Contains(log, "no CA roots") != want {
-			t.Errorf("with %s it logs:\n%s", rootsFile, log)
+		s := harness.Serve(t, harness.ServerOptions{Config: "clusterID: c", Env: env})
+		if strings.Contains(s.Log(), "no CA roots") != want {
+			t.Errorf("with %s it logs:\n%s", rootsFile, s.Log())
+		}
+		status, body, err := s.Get(s.URL + "/readyz")
+		if err != nil || (status == 503) != want || strings.Contains(body, "no CA roots") != want {
+			t.Errorf("with %s, /readyz gives %d %q, %v", rootsFile, status, body, err)
 		}
 	}
 }

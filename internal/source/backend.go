@@ -42,6 +42,8 @@ type backend struct {
 type loadResult struct {
 	inForce policy.Backend
 	at      time.Time
+	// onlyErrors says that the source has errors, and not one rule that could be read.
+	onlyErrors bool
 	// These count the valid rules and the denies, for the metrics.
 	ruleEnds, denyEnds ends
 
@@ -121,6 +123,8 @@ func (b *backend) loadLinted(c *rulefile.Contents, r lintResult) {
 	b.state = rulefile.Reload(b.state, c)
 	l := &loadResult{inForce: b.cfg.Backend(b.name, b.state), at: now, state: b.state, objects: b.objects}
 	table := l.inForce.Table
+	hasErrors := slices.ContainsFunc(slices.Concat(c.Problems, r.problems), document.Problem.IsError)
+	l.onlyErrors = hasErrors && len(table.Rules()) == 0
 	duplicates := inspect.Duplicates(table, now)
 	for _, rule := range table.Rules() {
 		if rule.Effect == policy.Admits && duplicates[rule] == nil {
@@ -173,6 +177,7 @@ func (b *backend) status(now time.Time) Status {
 	if s.Loaded {
 		s.LoadedAt = l.at
 	}
+	s.OnlyErrors = l.onlyErrors
 	s.Rules = l.ruleEnds.inForce(now, &s.NextExpiry)
 	s.Denies = l.denyEnds.inForce(now, &s.NextExpiry)
 	return s

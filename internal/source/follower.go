@@ -181,6 +181,7 @@ type Status struct {
 	Denies     int
 	NextExpiry time.Time // of a rule or deny; zero if none is to come
 	Problems   int       // errors and warnings in the source as it is now
+	OnlyErrors bool      // it has errors, and not one rule that could be read
 	Failures   uint64    // files that could not be applied, and failed lists and watches
 }
 

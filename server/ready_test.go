@@ -1,0 +1,39 @@
+package server_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/awsiamauthenticator/aws-iam-authenticator/mapper"
+	"github.com/awsiamauthenticator/aws-iam-authenticator/server"
+)
+
+func TestNotReadyWhileErrorsLeaveNoRule(t *testing.T) {
+	const valid, invalid = "- rolearn: " + roles + "A\n", "- rolearn:" + roles + "B\n"
+	for name, c := range map[string]struct {
+		rules    string
+		backends []string
+		want     string
+	}{
+		"its only rule is invalid":  {rules: invalid, want: "503 no rule can be read: DynamicFile"},
+		"one of its rules is valid": {rules: invalid + valid, want: "200 ok"},
+		"it is empty on purpose":    {rules: " []", want: "200 ok"},
+		"another backend has rules": {rules: invalid, backends: []string{mapper.MountedFile}, want: "200 ok"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			path := filepath.Join(t.TempDir(), "rules.yaml")
+			check(os.WriteFile(path, []byte("mapRoles:\n"+c.rules), 0o600))
+			f := start(t, func(config *server.Config) {
+				config.Mapper.Backends = append(c.backends, mapper.DynamicFile)
+				config.Mapper.DynamicFile = path
+			})
+			status, body := f.get("/readyz")
+			wantText(t, fmt.Sprint(status, " ", body), c.want)
+			if f.server.Loaded() != (status == 200) {
+				t.Errorf("Loaded is %v, so a rollout would not go by /readyz", f.server.Loaded())
+			}
+		})
+	}
+}
