@@ -28,11 +28,14 @@ type endpoint struct {
 	role    role
 	limiter *limiter
 
-	connecting chan struct{} // full while someone gets credentials
-	// stsRegions are those through whose STS the role may be assumed, the one to
-	// try next first. Only IAM, which is global, has several. Guarded by connecting.
-	stsRegions []string
+	connecting chan struct{}          // full while someone gets credentials
 	signer     atomic.Pointer[signer] // nil until ready has succeeded
+
+	// These are guarded by connecting.
+	replaced time.Time // when keys that AWS refused were last given up
+	// stsRegions are those through whose STS the role may be assumed, the one to
+	// try next first. Only IAM, which is global, has several.
+	stsRegions []string
 }
 
 // A role is assumed with the server's own credentials. The zero role stands
@@ -131,7 +134,7 @@ func (e *endpoint) call(ctx context.Context, t tries, action string, form url.Va
 	err := used.client(t).Query(ctx, form, reply)
 	if refusesKeys(err) {
 		fresh := e.replace(ctx, used)
-		if fresh != used {
+		if fresh != used && fresh.firstKeyID != used.firstKeyID {
 			err = fresh.client(t).Query(ctx, form, reply)
 		}
 	}

@@ -23,10 +23,10 @@ const replacePause = 10 * time.Second
 type signer struct {
 	session        *credentials.Session
 	retrying, once *api.Client
+	firstKeyID     string // tells whether another signer has other keys
 
-	// These are guarded by endpoint.connecting.
-	keptUntil time.Time // a refusal does not replace it before then
-	failed    bool      // its credentials have run out, and could not be renewed
+	// failed says that its credentials could not be renewed. Guarded by endpoint.connecting.
+	failed bool
 }
 
 func (s *signer) client(t tries) *api.Client {
@@ -73,8 +73,8 @@ func (e *endpoint) replace(ctx context.Context, refused *signer) *signer {
 	case <-ctx.Done():
 		return refused
 	}
-	if e.signer.Load() == refused && !time.Now().Before(refused.keptUntil) {
-		refused.keptUntil = time.Now().Add(replacePause)
+	if e.signer.Load() == refused && time.Since(e.replaced) >= replacePause {
+		e.replaced = time.Now()
 		_ = e.load(ctx) // the caller has AWS's refusal to report
 	}
 	return e.signer.Load()
@@ -107,17 +107,28 @@ func (e *endpoint) newSigner(ctx context.Context, region string) (*signer, error
 	if err != nil {
 		return nil, err
 	}
-	s := &signer{session: session, keptUntil: time.Now().Add(replacePause)}
-	s.retrying, err = e.newClient(ctx, session)
-	if err == nil {
-		s.once, err = e.newClient(ctx, session)
-	}
+	s, err := e.signerOf(ctx, session)
 	if err != nil {
 		session.Close()
+	}
+	return s, err
+}
+
+func (e *endpoint) signerOf(ctx context.Context, session *credentials.Session) (*signer, error) {
+	retrying, err := e.newClient(ctx, session)
+	if err != nil {
 		return nil, err
 	}
-	s.once.MaxAttempts = 1
-	return s, nil
+	once, err := e.newClient(ctx, session)
+	if err != nil {
+		return nil, err
+	}
+	once.MaxAttempts = 1
+	keys, err := retrying.Credentials(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &signer{session: session, retrying: retrying, once: once, firstKeyID: keys.AccessKeyID}, nil
 }
 
 func (e *endpoint) loadSession(region string) (*credentials.Session, error) {
@@ -141,7 +152,7 @@ func (e *endpoint) loadSession(region string) (*credentials.Session, error) {
 	return credentials.Load(options)
 }
 
-// newClient returns a client that has credentials, keeps to the rate limit and counts.
+// newClient returns a client that keeps to the rate limit and counts.
 func (e *endpoint) newClient(ctx context.Context, session *credentials.Session) (*api.Client, error) {
 	client, err := session.Client(ctx, e.service)
 	if err != nil {
@@ -160,6 +171,5 @@ func (e *endpoint) newClient(ctx context.Context, session *credentials.Session) 
 		action := ctx.Value(actionKey{}).(string)
 		e.owner.counters.addResponse(Response{Action: action, Region: client.Region, Status: status})
 	}
-	_, err = client.Credentials(ctx)
-	return client, err
+	return client, nil
 }

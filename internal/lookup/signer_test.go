@@ -29,7 +29,6 @@ func TestKeysThatAreReplacedInTheirFileNeedNoRestart(t *testing.T) {
 		f.wantFound(f.addNode(0, home, ""))
 		f.wantGroups(f.addUser(home, 0, admins), admins)
 
-		time.Sleep(time.Minute)
 		saveKeysOf("second")
 		f.aws.Revoke(old)
 		f.wantFound(f.addNode(1, home, ""))
@@ -56,7 +55,7 @@ func TestAMissingPermissionDoesNotFloodSTS(t *testing.T) {
 			f.wantNoAnswer(f.addUser(away, n))
 			time.Sleep(time.Second)
 		}
-		f.wantCalls(awstest.STS, 3)
+		f.wantCalls(awstest.STS, 1+3)
 	})
 }
 
