@@ -102,6 +102,8 @@ func (s *scanner) line(line string) {
 		// A key may lack the space after its colon, or at the start of a line the colon itself.
 		key, value, hasColon := strings.Cut(word, ":")
 		switch {
+		case word == ":":
+			// A stray quote stands between it and its key.
 		case hasColon && isFreeText(key):
 			s.enter(key, false)
 			s.key = ""

@@ -366,6 +366,9 @@ func TestPermissionSetInSeveralAccounts(t *testing.T) {
 	want.check(t, "at first", load(good))
 	want.check(t, "after a slip", load(good, readAWSAuth("mapRoles", edit(rule, "444455556666", "4444"))))
 	want.check(t, "while it does not parse", load(good, readAWSAuth("mapRoles", rule+"[")))
+	for _, key := range []string{"permissionSetName", "accountID"} {
+		want.check(t, "with a quote after "+key, load(good, readAWSAuth("mapRoles", edit(rule, key, key+`"`))))
+	}
 	revoked := readAWSAuth("mapRoles", edit(rule, ", "+account, "")+"[")
 	answers{"AWSReservedSSO_Dev_01": refused}.check(t, "once no longer named", load(good, revoked))
 }
