@@ -98,12 +98,10 @@ func TestSaveRefusals(t *testing.T) {
 	t.Chdir(t.TempDir())
 	must(t, os.WriteFile("good", nil, 0o600))
 	must(t, os.WriteFile("broken", []byte("'"), 0o600))
-	must(t, os.WriteFile("block", []byte("users:\n- name: u\n  user:\n    token: |\n      secret"), 0o600))
 	must(t, os.Symlink("loop", "loop"))
 	must(t, syscall.Mkfifo("pipe", 0o600))
 	for list, want := range map[string]string{
 		"good:broken": "broken: line 1",
-		"block":       "its last line break",
 		"loop":        "loop of symbolic links",
 		"pipe":        "not a regular file",
 		":":           "give --kubeconfig",
@@ -117,6 +115,28 @@ func TestSaveRefusals(t *testing.T) {
 	locks, _ := filepath.Glob("*.lock")
 	if read(t, "good") != "" || read(t, "broken") != "'" || len(locks) > 0 {
 		t.Errorf("a file has changed, or the locks %q are left", locks)
+	}
+}
+
+func TestSaveChangesNoTokenThatEndsTheFile(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for token, isRefused := range map[string]bool{
+		"|\n      secret":   true,
+		">\n      secret":   true,
+		"|+\n      secret":  true,
+		"|-\n      secret":  false,
+		"|\n      secret\n": false,
+		"secret":            false,
+	} {
+		before := "users:\n- name: u\n  user:\n    token: " + token
+		must(t, os.WriteFile("config", []byte(before), 0o600))
+		_, err := newAccess("a").Save(t.Context(), "config")
+		switch {
+		case !isRefused:
+			must(t, err)
+		case err == nil || !strings.Contains(err.Error(), "its last line break") || read(t, "config") != before:
+			t.Errorf("%q: got %v and the file %q", token, err, read(t, "config"))
+		}
 	}
 }
 

@@ -15,8 +15,9 @@ import (
 // changes no byte. After an edit has failed the others do nothing, and Bytes
 // returns the error.
 type File struct {
-	// Exact makes it an error to change the line break that ends a | block. That is
-	// harmless where the block holds YAML, and not where it holds a token.
+	// Exact makes it an error to give a | block at the end of the text a final line
+	// break, or to take that away. Our parser reads both alike, and kubectl's does not.
+	// That is harmless where the block holds YAML, and not where it holds a token.
 	Exact bool
 
 	original []byte
@@ -282,7 +283,7 @@ func (f *File) accept(root *yaml.Node, changed string) {
 			"as when other values use an anchor (&name) in the part that changes; edit it by hand")
 		return
 	}
-	if f.Exact && !slices.EqualFunc(docs, want, equalInLineBreaks) {
+	if f.Exact && endsInsideBlock(f.text, f.docs) != endsInsideBlock(changed, docs) {
 		f.err = errors.New("the value of a | block would gain or lose its last line break; " +
 			"write |- in place of the |, or end the file with a line break")
 		return
@@ -290,9 +291,15 @@ func (f *File) accept(root *yaml.Node, changed string) {
 	f.text, f.docs = changed, docs
 }
 
-// equalInLineBreaks compares what equal overlooks, in two nodes that it finds equal.
-func equalInLineBreaks(a, b *yaml.Node) bool {
-	return a.Value == b.Value && slices.EqualFunc(a.Items, b.Items, equalInLineBreaks)
+// endsInsideBlock reports whether text ends on the last line of a | or > block,
+// where a line break would be part of the value.
+func endsInsideBlock(text string, docs []*yaml.Node) bool {
+	last := docs[len(docs)-1]
+	for len(last.Items) > 0 {
+		last = last.Items[len(last.Items)-1]
+	}
+	isBlock := last.Style == yaml.Literal || last.Style == yaml.Folded
+	return isBlock && int(last.End) == len(text) && strings.HasSuffix(last.Value, "\n")
 }
 
 // replaced returns a copy of root with another value at path.
