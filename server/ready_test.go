@@ -12,12 +12,14 @@ import (
 
 func TestNotReadyWhileErrorsLeaveNoRule(t *testing.T) {
 	const valid, invalid = "- rolearn: " + roles + "A\n", "- rolearn:" + roles + "B\n"
+	const refusing = valid + "  exipres: 2030-01-01\n"
 	for name, c := range map[string]struct {
 		rules    string
 		backends []string
 		want     string
 	}{
 		"its only rule is invalid":  {rules: invalid, want: "503 no rule can be read: DynamicFile"},
+		"its only rule refuses":     {rules: refusing, want: "503 no rule can be read: DynamicFile"},
 		"one of its rules is valid": {rules: invalid + valid, want: "200 ok"},
 		"it is empty on purpose":    {rules: " []", want: "200 ok"},
 		"another backend has rules": {rules: invalid, backends: []string{mapper.MountedFile}, want: "200 ok"},

@@ -124,7 +124,8 @@ func (b *backend) loadLinted(c *rulefile.Contents, r lintResult) {
 	l := &loadResult{inForce: b.cfg.Backend(b.name, b.state), at: now, state: b.state, objects: b.objects}
 	table := l.inForce.Table
 	hasErrors := slices.ContainsFunc(slices.Concat(c.Problems, r.problems), document.Problem.IsError)
-	l.onlyErrors = hasErrors && len(table.Rules()) == 0
+	admits := func(rule *policy.Rule) bool { return rule.Effect == policy.Admits }
+	l.onlyErrors = hasErrors && !slices.ContainsFunc(table.Rules(), admits)
 	duplicates := inspect.Duplicates(table, now)
 	for _, rule := range table.Rules() {
 		if rule.Effect == policy.Admits && duplicates[rule] == nil {
