@@ -189,10 +189,39 @@ func TestARuleThatIsMovedIntoTheDenyList(t *testing.T) {
 	} {
 		moved := readAWSAuth("deny", denies)
 		answers{"A": want}.check(t, "after "+denies, load(good, moved))
-		if told := strings.Contains(problemsOf(moved, document.Slip), "rule stays"); told != (want != refused) {
+		if !strings.Contains(problemsOf(moved, document.Slip), "put the heading back, or write a deny") {
 			t.Errorf("after %s, got %v", denies, moved.Problems)
 		}
 	}
+}
+
+func TestAHeadingThatIsLostAfterTheDenyList(t *testing.T) {
+	for _, denies := range []string{"", "  # - sessionName: ann\n", "  - sessionName: ann\n"} {
+		for rule, want := range map[string]answers{
+			"{rolearn: $role/A, username: a}": {"A": "a"},
+			"{rolearn: $role/A, userid: ID}":  {"A": iam + "role/A", "A#OTHER": refused},
+			"rolearn: $role/A":                {"A": iam + "role/A"},
+		} {
+			good := "server:\n  deny:\n" + denies + "  mapRoles:\n  - " + rule + "\n"
+			lost := readConfig(edit(good, "  mapRoles:\n", ""))
+			want.check(t, "after "+good, load(readConfig(good), lost, lost))
+		}
+	}
+}
+
+func TestADenyInAnOddOrderCanBeShortened(t *testing.T) {
+	read := func(end string) *rulefile.Contents {
+		deny := "- {sessionName: ann, reason: left, arn: $role/Ops, expires: " + end + "}"
+		return readAWSAuth("mapAccounts", account, "deny", deny)
+	}
+	answers{"Ops/ann": iam + "role/Ops"}.check(t, "shortened", load(read("2030-01-01"), read("2026-01-01")))
+}
+
+func TestAReasonThatNamesASectionKeepsNoRule(t *testing.T) {
+	const rules = "server:\n  mapRoles:\n  - {rolearn: $role/B, username: b}\n"
+	good := readConfig(rules + "  - {rolearn: $role/A, username: a}\n")
+	broken := readConfig(rules + "  deny:\n  - reason: removed from mapRoles: left\n    arn: $role/A\n")
+	answers{"A": refused, "B": "b"}.check(t, "on a reload", load(good, broken))
 }
 
 func TestLengthsThatAWSDoesNotAllow(t *testing.T) {

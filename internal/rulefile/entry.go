@@ -23,6 +23,12 @@ func (p pair) isRestriction() bool {
 	return p.name == "userid" || p.name == "expires" || p.name == "" && looksLikeRestriction(p.key.Value)
 }
 
+// isMisspeltMatch reports whether an unknown key seems to say whom its entry is for.
+func (p pair) isMisspeltMatch() bool {
+	isLikeMatch := strings.HasPrefix(p.value.Text(), "arn:") || p.value.Get("permissionSetName") != nil
+	return p.name == "" && isLikeMatch
+}
+
 // pairsOf names the keys of an entry. It leaves out a match with no value, as generators write those.
 func pairsOf(n *yaml.Node, s section) []pair {
 	pairs := make([]pair, 0, len(n.Items)/2)
@@ -46,6 +52,8 @@ type entryContext struct {
 	at      *yaml.Node // gives the entry its line
 	// cutShort says that its first or last lines have slipped out of it.
 	cutShort bool
+	// belowFragment says that the lines above it could be its own, but more likely end the entry before.
+	belowFragment bool
 	// doubled says that it is only the first line of the next entry, written twice.
 	doubled bool
 	// beforeDenies says that the next item of its list looks like a deny.
@@ -87,9 +95,15 @@ func (r *reader) entry(n *yaml.Node, in entryContext) {
 	// An unreadable restriction that is surely this entry's refuses at once.
 	// With any other damage, the last good rule wins if there is one.
 	provisional := isDamaged && certain != refusing
-	r.addRules(e, in.section, worst.cost, provisional)
+	mayLackRestriction := in.belowFragment && !isDamaged
+	r.addRules(e, worst.cost, Item{
+		section:            in.section,
+		provisional:        provisional || mayLackRestriction,
+		mayLackRestriction: mayLackRestriction,
+	})
 	// Only an error keeps a last good rule. A mere warning must not block a revocation.
-	if isDamaged && slices.ContainsFunc(f, func(one fault) bool { return one.severity != document.Warning }) {
+	hasError := slices.ContainsFunc(f, func(one fault) bool { return one.severity != document.Warning })
+	if isDamaged && hasError || in.belowFragment {
 		r.damage(n)
 		return
 	}
@@ -130,14 +144,15 @@ func (r *reader) report(f faults, errorSeverity string) {
 	}
 }
 
-// addRules settles the effect of an entry's rules, and adds those that have one.
-func (r *reader) addRules(e *Entry, s section, worst cost, provisional bool) {
+// addRules settles the effect of an entry's rules, and adds a copy of item for each that has one.
+func (r *reader) addRules(e *Entry, worst cost, item Item) {
 	for _, rule := range e.Rules {
 		rule.Origin = r.origin(e.Node)
 		effect, inTable := effectOf(rule, worst, r.Options)
 		rule.Effect = effect
 		if inTable {
-			r.Items = append(r.Items, Item{rule: rule, section: s, provisional: provisional, line: e.Node.Line})
+			item.rule, item.line = rule, e.Node.Line
+			r.Items = append(r.Items, item)
 		}
 	}
 }
@@ -269,7 +284,7 @@ func (r *reader) runTogether(n *yaml.Node, pairs []pair, in entryContext, f faul
 		own = append(own, unreadKeys(slices.DeleteFunc(slices.Clone(part), pair.isGrant), in)...)
 		worst := max(own.worst().cost, invalid)
 		r.Entries = append(r.Entries, e)
-		r.addRules(e, in.section, worst, worst != refusing)
+		r.addRules(e, worst, Item{section: in.section, provisional: worst != refusing})
 	}
 	r.damage(n)
 }

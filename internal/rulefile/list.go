@@ -45,7 +45,10 @@ func (r *reader) rules(s section, list *yaml.Node) {
 			in.cutShort = r.goesOnAfter(list, s)
 		}
 		if i > 0 && r.isPartOf(item, items[i-1], s) {
-			in.cutShort = true
+			// Where rules start with their match, the lines between two are the end of the upper one.
+			fitsAbove := i > 1 && r.isPartOf(items[i-2], items[i-1], s)
+			in.belowFragment = fitsAbove && startsWithMatch(items[i-2]) && startsWithMatch(item)
+			in.cutShort = in.cutShort || !in.belowFragment
 		}
 		r.entry(item, in)
 	}
@@ -62,8 +65,15 @@ func (r *reader) isPartOf(entry, neighbour *yaml.Node, s section) bool {
 		return false
 	}
 	pairs := pairsOf(neighbour, s)
+	if slices.ContainsFunc(pairs, pair.isMisspeltMatch) {
+		return false
+	}
 	clashes := func(p pair) bool { return p.name != "" && entry.Get(p.name) != nil }
 	return slices.ContainsFunc(pairs, pair.isRestriction) && !slices.ContainsFunc(pairs, clashes)
+}
+
+func startsWithMatch(entry *yaml.Node) bool {
+	return entry.Kind == yaml.Mapping && len(entry.Items) > 0 && document.Known(entry.Items[0].Value, matchKeys) != ""
 }
 
 // isDoubledLine reports whether entry is only the first line of next, and would

@@ -229,23 +229,27 @@ func (r *reader) strayDeny(item *yaml.Node, list string) {
 	r.damage(item)
 }
 
-// ruleAmongDenies keeps the last good rules of a section that has lost its
-// heading, so that its entries follow those of the deny list. An entry was more
-// likely moved to shut its callers out if its section is still there, or if it
-// has no username or groups.
-func (r *reader) ruleAmongDenies(item *yaml.Node) {
+// ruleAmongDenies finds an entry of a section that has lost its heading, so that it
+// follows the deny list. While its section is still there, it was moved on purpose.
+func (r *reader) ruleAmongDenies(item *yaml.Node, listHasDenies bool) {
 	s := sectionOf(matchKeyOf(item))
 	switch {
 	case arn.IsAccount(item.Text()):
 		s = mapAccounts
-	case matchKeyOf(item) == "" || item.Get("username") == nil && item.Get("groups") == nil:
+	case matchKeyOf(item) == "":
 		return
 	}
-	if r.lists[s] == nil {
-		r.denyProblems.Report(item, document.Slip, "this item looks like one of %s that has lost its heading, "+
-			"so its last good rule stays; put the heading back, or write a deny with arn or account", s)
-		r.damage(item)
+	if r.lists[s] != nil {
+		return
 	}
+	r.denyProblems.Report(item, document.Slip, "if this item is one of %s that has lost its heading, its last good "+
+		"rule stays; put the heading back, or write a deny with arn or account", s)
+	r.Items = append(r.Items, Item{
+		named:          namesInNode(item),
+		line:           item.Line,
+		hasNoDenyAbove: !listHasDenies,
+		hasOnlyMatch:   hasOnlyKeys(item, append(slices.Clip(matchKeys), "reason")...),
+	})
 }
 
 // sectionInEntry finds a section whose heading is indented like a key of the entry above.

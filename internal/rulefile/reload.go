@@ -23,6 +23,7 @@ type State struct {
 	parsed         sectionSet // the sections that have parsed at least once
 	loaded         bool
 	deniesEverRead bool
+	hasDenyKey     bool
 }
 
 // Rules gives the rules for the source's table.
@@ -49,6 +50,7 @@ func Reload(last State, c *Contents) State {
 	next := State{parsed: last.parsed | allSections&^c.unparsedSections}
 	next.items, next.dormant = reloadRules(last, c)
 	next.Denies = reloadDenies(last, c)
+	next.hasDenyKey = c.hasDenyKey || last.hasDenyKey && c.Partial()
 
 	// Logins fail only while the deny list has never been read, and has been seen to be
 	// unreadable. A source that does not parse may hide a list, and one that is absent
@@ -106,7 +108,7 @@ func lastGood(last State, c *Contents) (kept map[int][]Item, dormant []Item) {
 	var named []Item
 	stillDormant := slices.DeleteFunc(slices.Clone(last.dormant), func(old Item) bool { return !isUnparsed(old) })
 	for _, old := range slices.Concat(last.items, stillDormant) {
-		if _, isNamed := damagedAt[nameOf(old.rule)]; isNamed {
+		if at, isNamed := damagedAt[nameOf(old.rule)]; isNamed && c.Items[at].keeps(old.rule, last) {
 			named = append(named, old)
 			olds[old.rule.Key] = append(olds[old.rule.Key], old)
 		} else if isUnparsed(old) {
@@ -137,6 +139,15 @@ func lastGood(last State, c *Contents) (kept map[int][]Item, dormant []Item) {
 	return kept, dormant
 }
 
+// keeps reports whether a damaged part can be a slip in the old rule that it names.
+// A rule among denies is not, if a lost heading alone cannot have put it there.
+func (item Item) keeps(old *policy.Rule, last State) bool {
+	hadOnlyMatch := old.Username == "" && len(old.Groups) == 0 && old.UserID == "" && old.Expires.IsZero()
+	isRewritten := item.hasOnlyMatch && !hadOnlyMatch
+	isUnderNewHeading := item.hasNoDenyAbove && !last.hasDenyKey
+	return !isRewritten && !isUnderNewHeading
+}
+
 // survivors gives those of the last rules for one match that stay beside the
 // new ones for it, given that a damaged part names that match.
 func survivors(olds, news []Item) []Item {
@@ -145,16 +156,15 @@ func survivors(olds, news []Item) []Item {
 	for _, old := range olds {
 		missing[valueOf(old.rule)]++
 	}
-	hasProvisional := false
-	edited := map[restrictions]bool{} // of the valid rules that are changed or added
+	var provisional, edited []Item // edited holds the valid rules that are changed or added
 	for _, item := range news {
 		switch value := valueOf(item.rule); {
 		case item.provisional:
-			hasProvisional = true
+			provisional = append(provisional, item)
 		case item.rule.Effect == policy.Refuses:
 			return nil // a restriction that cannot be read grants nothing, now or from before
 		case missing[value] == 0:
-			edited[value.restrictions] = true
+			edited = append(edited, item)
 		default:
 			missing[value]--
 		}
@@ -163,13 +173,9 @@ func survivors(olds, news []Item) []Item {
 	var stay []Item
 	for _, old := range olds {
 		value := valueOf(old.rule)
-		switch {
-		case missing[value] == 0, old.provisional && hasProvisional:
-		case len(edited) > 0 && !old.kept:
-			// It may be the earlier version of an edited rule, and must not outrank or outlast it.
-		case edited[value.restrictions]:
-			// It was standing in for the damaged part, and a valid rule now takes its place.
-		default:
+		givesWayTo := func(item Item) bool { return item.replaces(old) }
+		isReplaced := slices.ContainsFunc(edited, givesWayTo) || slices.ContainsFunc(provisional, givesWayTo)
+		if missing[value] > 0 && !isReplaced {
 			missing[value]--
 			stay = append(stay, old)
 		}
@@ -177,24 +183,41 @@ func survivors(olds, news []Item) []Item {
 	return stay
 }
 
-// A ruleValue is all of a rule that decides anything, in a form that can be compared.
-type ruleValue struct {
-	restrictions
-	scope            policy.Scope
-	effect           policy.Effect
-	username, groups string
+// replaces reports whether a new or changed rule ends a last good rule for the same match.
+func (item Item) replaces(old Item) bool {
+	if old.provisional && item.provisional {
+		return true
+	}
+	if item.mayLackRestriction {
+		hasLostPin := old.rule.UserID != "" && item.rule.UserID == ""
+		hasLostEnd := !old.rule.Expires.IsZero() && item.rule.Expires.IsZero()
+		return !hasLostPin && !hasLostEnd
+	}
+	if item.provisional {
+		return false
+	}
+	// A temporary rule may be added beside one that was already standing in for a damaged part.
+	// Any other old rule may be the earlier version of this one, and must not outrank or outlast it.
+	isTemporary := item.rule.UserID == old.rule.UserID && policy.CompareEnds(item.rule.Expires, old.rule.Expires) < 0
+	return !old.kept || !isTemporary
 }
 
-// Rules for one match that differ in their restrictions can stand side by side.
-type restrictions struct{ userID, expires string }
+// A ruleValue is all of a rule that decides anything, in a form that can be compared.
+type ruleValue struct {
+	scope                    policy.Scope
+	effect                   policy.Effect
+	userID, username, groups string
+	expires                  string
+}
 
 func valueOf(rule *policy.Rule) ruleValue {
 	return ruleValue{
-		restrictions: restrictions{userID: rule.UserID, expires: policy.FormatTime(rule.Expires)},
-		scope:        rule.Scope,
-		effect:       rule.Effect,
-		username:     rule.Username,
-		groups:       fmt.Sprintf("%q", rule.Groups),
+		scope:    rule.Scope,
+		effect:   rule.Effect,
+		userID:   rule.UserID,
+		username: rule.Username,
+		groups:   fmt.Sprintf("%q", rule.Groups),
+		expires:  policy.FormatTime(rule.Expires),
 	}
 }
 
@@ -218,7 +241,9 @@ func reloadDenies(last State, c *Contents) []*policy.Deny {
 	denies := slices.Clip(c.Denies)
 	for _, old := range last.Denies {
 		values := []string{old.ARN, old.SessionName, old.AccessKeyID, old.Account}
-		stays := keepsAll || !slices.ContainsFunc(values, isNotDoubted)
+		// A deny with the same target as a joined one is its earlier version, and no part of it.
+		isDoubted := !slices.ContainsFunc(values, isNotDoubted) && !c.joinedDenies[old.Target]
+		stays := keepsAll || isDoubted
 		if stays && !isWritten[effect{target: old.Target, expires: policy.FormatTime(old.Expires)}] {
 			denies = append(denies, old)
 		}

@@ -36,6 +36,14 @@ func TestAKeptRuleBesideAValidOneForItsMatch(t *testing.T) {
 		"it is written anew": {
 			states: []string{valid, invalid, "- {rolearn: $role/A, username: b}\n" + invalid}, now: "b", later: "b",
 		},
+		"it is written anew with a pin": {
+			states: []string{valid, invalid, invalid + "- {rolearn: $role/A, userid: OTHER}\n"},
+			now:    refused, later: refused,
+		},
+		"it is written anew without its end": {
+			states: []string{night, edit(night, "night", "[night]"), edit(night, "night", "[night]") + valid},
+			now:    "a", later: "a",
+		},
 		"the edit that gives it an end has a slip too": {
 			states: []string{valid, night + invalid}, now: "night", later: "wide",
 		},
@@ -49,5 +57,28 @@ func TestAKeptRuleBesideAValidOneForItsMatch(t *testing.T) {
 		if now != c.now || later != c.later {
 			t.Errorf("%s: got %q and then %q, want %q and then %q", name, now, later, c.now, c.later)
 		}
+	}
+}
+
+func TestARuleBelowARestrictionThatStandsAlone(t *testing.T) {
+	read := func(rules string) *rulefile.Contents { return readAWSAuth("mapRoles", rules) }
+	const above, below = "- rolearn: $role/T\n  username: t\n", "- rolearn: $role/G\n  username: g\n"
+
+	good := above + "  expires: 2030-01-01\n" + below
+	slipped := edit(good, "  expires", "- expires")
+	answers{"T": refused, "G": "g"}.check(t, "at start-up", load(read(slipped)))
+	renamed := read(edit(slipped, "username: g", "username: other"))
+	answers{"T": "t", "G": "other"}.check(t, "after an edit", load(read(good), read(slipped), renamed))
+
+	good = above + "- userid: ID\n  rolearn: $role/G\n  username: g\n"
+	cut := read(above + "- userid: ID\n" + below)
+	answers{"T": "t", "G": "g", "G#OTHER": refused}.check(t, "if it was its own pin", load(read(good), cut, cut))
+}
+
+func TestAMisspeltMatchKeyTouchesNoNeighbour(t *testing.T) {
+	for _, match := range []string{"rolarn: $role/T", "ss: {permissionSetName: T}"} {
+		rules := "- {rolearn: $role/X, username: x}\n- {" + match + ", expires: 2030-01-01}\n" +
+			"- {username: why, rolearn: $role/Y}\n"
+		answers{"X": "x", "T": refused, "Y": "why"}.check(t, "with "+match, load(readAWSAuth("mapRoles", rules)))
 	}
 }

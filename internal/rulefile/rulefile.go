@@ -72,11 +72,15 @@ type Contents struct {
 	unparsedSections sectionSet
 	// hasMisplacedRules is set if rules stand where they are not read.
 	hasMisplacedRules bool
+	// hasDenyKey says that the source has a deny list, though perhaps an empty one.
+	hasDenyKey bool
 	// deniesUnreadable is set if Denies may lack some that are written.
 	deniesUnreadable bool
 	// doubtedDenies holds the values, in lower case, of entries that may be
 	// denies with a slip in them. The last good denies with those values stay.
 	doubtedDenies map[string]bool
+	// joinedDenies holds the targets of valid denies that may be two which have run together.
+	joinedDenies map[policy.Target]bool
 }
 
 // Partial reports whether a part of the source cannot be read, so that a
@@ -92,12 +96,17 @@ type Item struct {
 	// provisional marks the best that can be made of a damaged entry. It counts
 	// only if there is no last good rule for its match.
 	provisional bool
+	// mayLackRestriction marks a provisional rule whose only doubt is a restriction
+	// on the line above it. Only a last good rule that has more restrictions wins.
+	mayLackRestriction bool
 	// kept marks a last good rule, which stands in for a damaged part.
 	kept bool
 	line int32
 
 	// named holds the matches that a damaged part names.
 	named names
+	// These two describe a rule that stands in the deny list. [Item.keeps] uses them.
+	hasNoDenyAbove, hasOnlyMatch bool
 }
 
 // An Entry is one item of a list of rules, or one custom resource, as written.
@@ -150,8 +159,6 @@ type reader struct {
 	text []byte
 	// lists holds the value of each section that the source has in its place.
 	lists [sectionCount]*yaml.Node
-	// hasDenyKey says that the file has a deny list, though perhaps an empty one.
-	hasDenyKey bool
 	// cutAfterText is set while a list is read from text whose last entry goes on outside that text.
 	cutAfterText bool
 	// denyProblems is kept apart, since denies count even where rules do not.
@@ -159,7 +166,11 @@ type reader struct {
 }
 
 func newReader(name string, opts Options) *reader {
-	r := &reader{Contents: &Contents{Options: opts, doubtedDenies: map[string]bool{}}}
+	r := &reader{Contents: &Contents{
+		Options:       opts,
+		doubtedDenies: map[string]bool{},
+		joinedDenies:  map[policy.Target]bool{},
+	}}
 	r.rename(name)
 	return r
 }
@@ -176,6 +187,7 @@ func (r *reader) origin(n *yaml.Node) policy.Origin {
 
 func (r *reader) done() *Contents {
 	r.Add(r.denyProblems.Problems...)
+	r.hasDenyKey = r.hasDenyKey || r.lists[denyList] != nil
 	return r.Contents
 }
 

@@ -130,7 +130,10 @@ func TestSlipsInTheConfigFile(t *testing.T) {
 			start: pinnedRefuses, reload: asBefore,
 		},
 		"dash after a pin": {
-			edits:   []string{"  - rolearn: $role/Pinned\n" + pinLine, "  - userid: ID\n  - rolearn: $role/Pinned\n"},
+			edits: []string{
+				"  - rolearn: $role/Pinned\n" + pinLine + "    username: pinned",
+				"  - userid: ID\n  - username: pinned\n    rolearn: $role/Pinned",
+			},
 			message: "slipped out of it", fatal: true, start: pinnedRefuses, reload: asBefore,
 		},
 		"no space after the colon of a pin": {

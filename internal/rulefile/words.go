@@ -94,10 +94,11 @@ func lengthOfText(rest string, inBrackets bool) int {
 // lengthBeforeKey measures a plain value. Where a line break is lost, the key of a match
 // or of a section ends it.
 func lengthBeforeKey(value string) int {
-	beforeColon, _, hasColon := strings.Cut(strings.TrimRight(value, "\r\n")+" ", ": ")
+	beforeColon, afterColon, hasColon := strings.Cut(strings.TrimRight(value, "\r\n")+" ", ": ")
 	start := strings.LastIndexByte(beforeColon, ' ') + 1
 	word := beforeColon[start:]
-	if hasColon && start > 0 && (isKeyOfMatch(word) || nearRuleSection(word) || word == "deny") {
+	isHeading := (nearRuleSection(word) || word == "deny") && opensList(afterColon)
+	if hasColon && start > 0 && (isKeyOfMatch(word) || isHeading) {
 		return start
 	}
 	return len(value)
