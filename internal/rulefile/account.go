@@ -89,7 +89,7 @@ func (r *reader) addAccount(n *yaml.Node, account string, f faults) {
 		Fault:   f.worst().message,
 	}
 	r.Entries = append(r.Entries, e)
-	r.addRules(e, f.worst().cost, Item{section: mapAccounts})
+	r.addRules(e, mapAccounts, f.worst().cost, false)
 }
 
 // accountsIn gives the runs of exactly twelve digits in text.

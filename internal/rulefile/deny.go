@@ -87,7 +87,7 @@ func (r *reader) ownDenyPairs(n *yaml.Node) []pair {
 func (r *reader) checkRunTogether(n *yaml.Node, pairs []pair, deny *policy.Deny) {
 	repeats, differs := findRepeats(pairs)
 	if differs == nil {
-		r.checkOrder(n, pairs, deny)
+		r.checkOrder(n, pairs)
 		return
 	}
 	// The expires may belong to the next entry, so drop it. So may a match field
@@ -104,7 +104,7 @@ func (r *reader) checkRunTogether(n *yaml.Node, pairs []pair, deny *policy.Deny)
 // checkOrder finds two entries that have run together with no key repeated. People
 // write match fields side by side, so a reason or expires between two is suspect,
 // unless a tool has sorted the keys.
-func (r *reader) checkOrder(n *yaml.Node, pairs []pair, deny *policy.Deny) {
+func (r *reader) checkOrder(n *yaml.Node, pairs []pair) {
 	first := slices.IndexFunc(pairs, isMatchField)
 	isSorted := slices.IsSortedFunc(pairs, func(a, b pair) int { return strings.Compare(a.key.Value, b.key.Value) })
 	if first < 0 || isSorted {
@@ -117,7 +117,6 @@ func (r *reader) checkOrder(n *yaml.Node, pairs []pair, deny *policy.Deny) {
 				"dash, so a running server keeps both earlier denies; add the dash, or move the key before %s",
 				pairs[i].key.Value, above)
 			r.doubtDeny(n)
-			r.joinedDenies[deny.Target] = true
 			return
 		}
 	}

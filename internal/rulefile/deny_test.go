@@ -183,6 +183,7 @@ func TestARuleThatIsMovedIntoTheDenyList(t *testing.T) {
 		rule:                           refused,
 		"- " + account:                 refused,
 		other + "- rolearn: $role/A\n": refused,
+		other + "- {rolearn: $role/A, reason: left, expires: 2030-01-01}\n": refused,
 		// These are just what a lost heading leaves.
 		other + rule:           "a",
 		other + "- " + account: iam + "role/A",
@@ -198,9 +199,10 @@ func TestARuleThatIsMovedIntoTheDenyList(t *testing.T) {
 func TestAHeadingThatIsLostAfterTheDenyList(t *testing.T) {
 	for _, denies := range []string{"", "  # - sessionName: ann\n", "  - sessionName: ann\n"} {
 		for rule, want := range map[string]answers{
-			"{rolearn: $role/A, username: a}": {"A": "a"},
-			"{rolearn: $role/A, userid: ID}":  {"A": iam + "role/A", "A#OTHER": refused},
-			"rolearn: $role/A":                {"A": iam + "role/A"},
+			"{rolearn: $role/A, username: a}":                       {"A": "a"},
+			"{rolearn: $role/A, userid: ID}":                        {"A": iam + "role/A", "A#OTHER": refused},
+			"rolearn: $role/A\n  - {rolearn: $role/A, username: a}": {"A": "a"},
+			"rolearn: $role/A":                                      {"A": iam + "role/A"},
 		} {
 			good := "server:\n  deny:\n" + denies + "  mapRoles:\n  - " + rule + "\n"
 			lost := readConfig(edit(good, "  mapRoles:\n", ""))
@@ -209,12 +211,19 @@ func TestAHeadingThatIsLostAfterTheDenyList(t *testing.T) {
 	}
 }
 
-func TestADenyInAnOddOrderCanBeShortened(t *testing.T) {
-	read := func(end string) *rulefile.Contents {
-		deny := "- {sessionName: ann, reason: left, arn: $role/Ops, expires: " + end + "}"
-		return readAWSAuth("mapAccounts", account, "deny", deny)
+func TestALostDashGivesNoDenyAnEnd(t *testing.T) {
+	read := func(deny string) *rulefile.Contents { return readAWSAuth("mapAccounts", account, "deny", deny) }
+	good := "- arn: " + session("Ops/ann").ARN + "\n  reason: stolen\n- sessionName: ann\n  expires: 2026-01-01\n"
+	slipped := edit(good, "- sessionName", "  sessionName")
+	answers{"Ops/ann": refused}.check(t, "on a reload", load(read(good), read(slipped)))
+}
+
+func TestAHeadingThatIsJoinedToAReason(t *testing.T) {
+	for _, section := range []string{"mapRoles: &roles\n  - rolearn: $role/A\n", "mapAccounts: '" + account + "'\n"} {
+		good := "server:\n  deny:\n  - sessionName: ann\n    reason: left\n  " + section
+		joined := edit(good, "left\n ", "left")
+		answers{"A": iam + "role/A"}.check(t, "after "+joined, load(readConfig(good), readConfig(joined)))
 	}
-	answers{"Ops/ann": iam + "role/Ops"}.check(t, "shortened", load(read("2030-01-01"), read("2026-01-01")))
 }
 
 func TestAReasonThatNamesASectionKeepsNoRule(t *testing.T) {

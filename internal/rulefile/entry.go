@@ -26,7 +26,7 @@ func (p pair) isRestriction() bool {
 // isMisspeltMatch reports whether an unknown key seems to say whom its entry is for.
 func (p pair) isMisspeltMatch() bool {
 	isLikeMatch := strings.HasPrefix(p.value.Text(), "arn:") || p.value.Get("permissionSetName") != nil
-	return p.name == "" && isLikeMatch
+	return p.name == "" && isLikeMatch && document.Near(p.key.Value, 2, matchKeys...) != ""
 }
 
 // pairsOf names the keys of an entry. It leaves out a match with no value, as generators write those.
@@ -91,19 +91,14 @@ func (r *reader) entry(n *yaml.Node, in entryContext) {
 	worst := f.worst()
 	e.Rules, e.Fault, e.HasStrayKeys = rules, worst.message, strays.found
 	r.Entries = append(r.Entries, e)
-	isDamaged := strays.found || worst.cost >= invalid
+	isDamaged := strays.found || in.belowFragment || worst.cost >= invalid
 	// An unreadable restriction that is surely this entry's refuses at once.
 	// With any other damage, the last good rule wins if there is one.
 	provisional := isDamaged && certain != refusing
-	mayLackRestriction := in.belowFragment && !isDamaged
-	r.addRules(e, worst.cost, Item{
-		section:            in.section,
-		provisional:        provisional || mayLackRestriction,
-		mayLackRestriction: mayLackRestriction,
-	})
+	r.addRules(e, in.section, worst.cost, provisional)
 	// Only an error keeps a last good rule. A mere warning must not block a revocation.
 	hasError := slices.ContainsFunc(f, func(one fault) bool { return one.severity != document.Warning })
-	if isDamaged && hasError || in.belowFragment {
+	if isDamaged && hasError {
 		r.damage(n)
 		return
 	}
@@ -144,15 +139,14 @@ func (r *reader) report(f faults, errorSeverity string) {
 	}
 }
 
-// addRules settles the effect of an entry's rules, and adds a copy of item for each that has one.
-func (r *reader) addRules(e *Entry, worst cost, item Item) {
+// addRules settles the effect of an entry's rules, and adds those that have one.
+func (r *reader) addRules(e *Entry, s section, worst cost, provisional bool) {
 	for _, rule := range e.Rules {
 		rule.Origin = r.origin(e.Node)
 		effect, inTable := effectOf(rule, worst, r.Options)
 		rule.Effect = effect
 		if inTable {
-			item.rule, item.line = rule, e.Node.Line
-			r.Items = append(r.Items, item)
+			r.Items = append(r.Items, Item{rule: rule, section: s, provisional: provisional, line: e.Node.Line})
 		}
 	}
 }
@@ -212,6 +206,10 @@ func doubtsAbout(strays strays, in entryContext) faults {
 	if in.cutShort {
 		f.add(in.at, document.Slip, refusing, "some lines of this rule seem to have slipped out of it, "+
 			"so it is not read; check the indentation, dashes and any --- around it")
+	}
+	if in.belowFragment {
+		f.add(in.at, document.Slip, harmless, "the lines above this rule may be its own, so a running server "+
+			"keeps its last good version; check the dashes above it")
 	}
 	if in.doubled {
 		f.add(in.at, document.Slip, invalid, "this line is repeated on the next, and is skipped, as it would undo "+
@@ -284,7 +282,7 @@ func (r *reader) runTogether(n *yaml.Node, pairs []pair, in entryContext, f faul
 		own = append(own, unreadKeys(slices.DeleteFunc(slices.Clone(part), pair.isGrant), in)...)
 		worst := max(own.worst().cost, invalid)
 		r.Entries = append(r.Entries, e)
-		r.addRules(e, worst, Item{section: in.section, provisional: worst != refusing})
+		r.addRules(e, in.section, worst, worst != refusing)
 	}
 	r.damage(n)
 }

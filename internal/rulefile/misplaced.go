@@ -248,7 +248,7 @@ func (r *reader) ruleAmongDenies(item *yaml.Node, listHasDenies bool) {
 		named:          namesInNode(item),
 		line:           item.Line,
 		hasNoDenyAbove: !listHasDenies,
-		hasOnlyMatch:   hasOnlyKeys(item, append(slices.Clip(matchKeys), "reason")...),
+		hasNoGrant:     item.Get("username") == nil && item.Get("groups") == nil,
 	})
 }
 

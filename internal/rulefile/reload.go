@@ -96,7 +96,10 @@ func lastGood(last State, c *Contents) (kept map[int][]Item, dormant []Item) {
 	damagedAt := map[string]int{}
 	for i, item := range slices.Backward(c.Items) {
 		for name := range item.named {
-			damagedAt[name] = i
+			// The first part that names a match counts, unless a later one can keep more.
+			if _, isNamedLater := damagedAt[name]; !isNamedLater || !item.hasNoGrant {
+				damagedAt[name] = i
+			}
 		}
 	}
 	if len(damagedAt) == 0 && c.unparsedSections == 0 {
@@ -142,8 +145,7 @@ func lastGood(last State, c *Contents) (kept map[int][]Item, dormant []Item) {
 // keeps reports whether a damaged part can be a slip in the old rule that it names.
 // A rule among denies is not, if a lost heading alone cannot have put it there.
 func (item Item) keeps(old *policy.Rule, last State) bool {
-	hadOnlyMatch := old.Username == "" && len(old.Groups) == 0 && old.UserID == "" && old.Expires.IsZero()
-	isRewritten := item.hasOnlyMatch && !hadOnlyMatch
+	isRewritten := item.hasNoGrant && (old.Username != "" || len(old.Groups) > 0)
 	isUnderNewHeading := item.hasNoDenyAbove && !last.hasDenyKey
 	return !isRewritten && !isUnderNewHeading
 }
@@ -156,11 +158,12 @@ func survivors(olds, news []Item) []Item {
 	for _, old := range olds {
 		missing[valueOf(old.rule)]++
 	}
-	var provisional, edited []Item // edited holds the valid rules that are changed or added
+	hasProvisional := false
+	var edited []Item // the valid rules that are changed or added
 	for _, item := range news {
 		switch value := valueOf(item.rule); {
 		case item.provisional:
-			provisional = append(provisional, item)
+			hasProvisional = true
 		case item.rule.Effect == policy.Refuses:
 			return nil // a restriction that cannot be read grants nothing, now or from before
 		case missing[value] == 0:
@@ -174,7 +177,7 @@ func survivors(olds, news []Item) []Item {
 	for _, old := range olds {
 		value := valueOf(old.rule)
 		givesWayTo := func(item Item) bool { return item.replaces(old) }
-		isReplaced := slices.ContainsFunc(edited, givesWayTo) || slices.ContainsFunc(provisional, givesWayTo)
+		isReplaced := old.provisional && hasProvisional || slices.ContainsFunc(edited, givesWayTo)
 		if missing[value] > 0 && !isReplaced {
 			missing[value]--
 			stay = append(stay, old)
@@ -185,17 +188,6 @@ func survivors(olds, news []Item) []Item {
 
 // replaces reports whether a new or changed rule ends a last good rule for the same match.
 func (item Item) replaces(old Item) bool {
-	if old.provisional && item.provisional {
-		return true
-	}
-	if item.mayLackRestriction {
-		hasLostPin := old.rule.UserID != "" && item.rule.UserID == ""
-		hasLostEnd := !old.rule.Expires.IsZero() && item.rule.Expires.IsZero()
-		return !hasLostPin && !hasLostEnd
-	}
-	if item.provisional {
-		return false
-	}
 	// A temporary rule may be added beside one that was already standing in for a damaged part.
 	// Any other old rule may be the earlier version of this one, and must not outrank or outlast it.
 	isTemporary := item.rule.UserID == old.rule.UserID && policy.CompareEnds(item.rule.Expires, old.rule.Expires) < 0
@@ -241,9 +233,7 @@ func reloadDenies(last State, c *Contents) []*policy.Deny {
 	denies := slices.Clip(c.Denies)
 	for _, old := range last.Denies {
 		values := []string{old.ARN, old.SessionName, old.AccessKeyID, old.Account}
-		// A deny with the same target as a joined one is its earlier version, and no part of it.
-		isDoubted := !slices.ContainsFunc(values, isNotDoubted) && !c.joinedDenies[old.Target]
-		stays := keepsAll || isDoubted
+		stays := keepsAll || !slices.ContainsFunc(values, isNotDoubted)
 		if stays && !isWritten[effect{target: old.Target, expires: policy.FormatTime(old.Expires)}] {
 			denies = append(denies, old)
 		}

@@ -67,8 +67,12 @@ func TestARuleBelowARestrictionThatStandsAlone(t *testing.T) {
 	good := above + "  expires: 2030-01-01\n" + below
 	slipped := edit(good, "  expires", "- expires")
 	answers{"T": refused, "G": "g"}.check(t, "at start-up", load(read(slipped)))
-	renamed := read(edit(slipped, "username: g", "username: other"))
-	answers{"T": "t", "G": "other"}.check(t, "after an edit", load(read(good), read(slipped), renamed))
+	answers{"T": "t", "G": "g"}.check(t, "on a reload", load(read(good), read(slipped)))
+	answers{"T": "t", "G": refused}.check(t, "removed", load(read(good), read(slipped), read(edit(slipped, below, ""))))
+
+	good = above + "  userid: ID\n  approvedBy: $user/boss\n"
+	slipped = edit(good, "  userid", "- userid")
+	answers{"T": "t", "T#OTHER": refused}.check(t, "with a note that holds an ARN", load(read(good), read(slipped)))
 
 	good = above + "- userid: ID\n  rolearn: $role/G\n  username: g\n"
 	cut := read(above + "- userid: ID\n" + below)

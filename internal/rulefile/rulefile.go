@@ -79,8 +79,6 @@ type Contents struct {
 	// doubtedDenies holds the values, in lower case, of entries that may be
 	// denies with a slip in them. The last good denies with those values stay.
 	doubtedDenies map[string]bool
-	// joinedDenies holds the targets of valid denies that may be two which have run together.
-	joinedDenies map[policy.Target]bool
 }
 
 // Partial reports whether a part of the source cannot be read, so that a
@@ -96,9 +94,6 @@ type Item struct {
 	// provisional marks the best that can be made of a damaged entry. It counts
 	// only if there is no last good rule for its match.
 	provisional bool
-	// mayLackRestriction marks a provisional rule whose only doubt is a restriction
-	// on the line above it. Only a last good rule that has more restrictions wins.
-	mayLackRestriction bool
 	// kept marks a last good rule, which stands in for a damaged part.
 	kept bool
 	line int32
@@ -106,7 +101,7 @@ type Item struct {
 	// named holds the matches that a damaged part names.
 	named names
 	// These two describe a rule that stands in the deny list. [Item.keeps] uses them.
-	hasNoDenyAbove, hasOnlyMatch bool
+	hasNoDenyAbove, hasNoGrant bool
 }
 
 // An Entry is one item of a list of rules, or one custom resource, as written.
@@ -166,11 +161,7 @@ type reader struct {
 }
 
 func newReader(name string, opts Options) *reader {
-	r := &reader{Contents: &Contents{
-		Options:       opts,
-		doubtedDenies: map[string]bool{},
-		joinedDenies:  map[policy.Target]bool{},
-	}}
+	r := &reader{Contents: &Contents{Options: opts, doubtedDenies: map[string]bool{}}}
 	r.rename(name)
 	return r
 }

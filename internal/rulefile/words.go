@@ -1,6 +1,9 @@
 package rulefile
 
-import "strings"
+import (
+	"strings"
+	"unicode"
+)
 
 // These functions cut text that does not parse into words, for the scanner.
 
@@ -97,7 +100,10 @@ func lengthBeforeKey(value string) int {
 	beforeColon, afterColon, hasColon := strings.Cut(strings.TrimRight(value, "\r\n")+" ", ": ")
 	start := strings.LastIndexByte(beforeColon, ' ') + 1
 	word := beforeColon[start:]
-	isHeading := (nearRuleSection(word) || word == "deny") && opensList(afterColon)
+	// A word such as "left" after it shows that the name of a section is only part of a sentence.
+	afterColon = strings.TrimSpace(afterColon)
+	isSentence := afterColon != "" && unicode.IsLetter(rune(afterColon[0]))
+	isHeading := (nearRuleSection(word) || word == "deny") && !isSentence
 	if hasColon && start > 0 && (isKeyOfMatch(word) || isHeading) {
 		return start
 	}
