@@ -38,13 +38,21 @@ type Target struct {
 	Service string // EC2 or IAM
 	Region  string // the one that is asked first, if the token names one of the account's
 	Account string // empty for the accounts that have no entry, which are asked alike
+	// SecondChoice says that the login was crowded out of another region. Such logins
+	// are a target of their own, so that they cannot crowd out this region's nodes too.
+	SecondChoice bool
 }
 
 func (t Target) String() string {
-	if t.Region == "" {
-		return t.Service + forAccount(t.Account)
+	text := t.Service
+	if t.Region != "" {
+		text += " in " + t.Region
 	}
-	return t.Service + " in " + t.Region + forAccount(t.Account)
+	text += forAccount(t.Account)
+	if t.SecondChoice {
+		text += ", as a second choice"
+	}
+	return text
 }
 
 // Wants reports whether a decision lacks a fact, or rests on one that may be out of date.
@@ -133,12 +141,13 @@ func (q *Inquiry) awaitInstance(ctx context.Context, node Node) error {
 	}
 
 	// Those who wait for a stalled region have taken this target's places. The
-	// instance may be in another region, which has places of its own.
+	// instance may be in another region.
 	for _, r := range account.regions {
 		if r == first || ctx.Err() != nil {
 			continue
 		}
-		otherErr := q.await(ctx, Target{Service: "EC2", Region: r.name}, func(ctx context.Context) (err error) {
+		other := Target{Service: "EC2", Region: r.name, SecondChoice: true}
+		otherErr := q.await(ctx, other, func(ctx context.Context) (err error) {
 			ctx, cancel := context.WithTimeout(ctx, otherRegionWait)
 			defer cancel()
 			q.instance, err = r.instances.get(ctx, node.question())

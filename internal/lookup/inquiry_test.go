@@ -164,3 +164,24 @@ func TestACrowdAtAStalledRegionHidesNoOtherRegion(t *testing.T) {
 		})
 	}
 }
+
+func TestACrowdedOutLoginTakesNoPlaceOfAnotherRegionsNodes(t *testing.T) {
+	run(t, twoRegionsAway(), func(f fixture) {
+		var got []string
+		q := f.inquiry(via("sts.us-west-2.amazonaws.com", f.addNode(0, away, "us-west-2")), nodeRoleID)
+		q.Await = func(ctx context.Context, target lookup.Target, ask func(context.Context) error) error {
+			got = append(got, target.String())
+			ctx, cancel := context.WithCancel(ctx)
+			cancel()
+			return ask(ctx)
+		}
+		f.login(q)
+		want := []string{
+			"EC2 in us-west-2 for account " + away,
+			"EC2 in eu-west-1 for account " + away + ", as a second choice",
+		}
+		if !slices.Equal(got, want) {
+			f.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
