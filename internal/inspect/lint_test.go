@@ -4,10 +4,25 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/inspect"
 	"github.com/awsiamauthenticator/aws-iam-authenticator/internal/rulefile"
 )
+
+func TestOnlyARuleThatNamesSomeoneIsSaidToHaveExpired(t *testing.T) {
+	opts := inspect.LintOptions{Partition: "aws", Now: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)}
+	for text, want := range map[string]bool{
+		"- {rolearn: 'arn:aws:iam::111122223333:role/A', expires: 2020-01-01}": true,
+		"- {expires: 2020-01-01}": false,
+	} {
+		c := rulefile.ReadAWSAuth(map[string]string{"mapRoles": text}, rulefile.Options{})
+		problems := fmt.Sprint(inspect.Lint(c, opts))
+		if strings.Contains(problems, "expired at") != want {
+			t.Errorf("%s: got %s", text, problems)
+		}
+	}
+}
 
 // BenchmarkLint sets the lints beside the reading of 5,000 rules. A server does both at each load.
 func BenchmarkLint(b *testing.B) {

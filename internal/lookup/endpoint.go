@@ -134,7 +134,7 @@ func (e *endpoint) call(ctx context.Context, t tries, action string, form url.Va
 	err := used.client(t).Query(ctx, form, reply)
 	if refusesKeys(err) {
 		fresh := e.replace(ctx, used)
-		if fresh != used && fresh.firstKeyID != used.firstKeyID {
+		if fresh.firstKeyID != used.firstKeyID {
 			err = fresh.client(t).Query(ctx, form, reply)
 		}
 	}

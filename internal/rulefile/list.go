@@ -72,10 +72,6 @@ func (r *reader) isPartOf(entry, neighbour *yaml.Node, s section) bool {
 	return slices.ContainsFunc(pairs, pair.isRestriction) && !slices.ContainsFunc(pairs, clashes)
 }
 
-func startsWithMatch(entry *yaml.Node) bool {
-	return entry.Kind == yaml.Mapping && len(entry.Items) > 0 && document.Known(entry.Items[0].Value, matchKeys) != ""
-}
-
 // isDoubledLine reports whether entry is only the first line of next, and would
 // admit callers that next does not, or in its place.
 func isDoubledLine(entry, next *yaml.Node, s section) bool {

@@ -139,8 +139,7 @@ func (r *reader) searchInner(key string, value *yaml.Node, countBare bool) found
 
 func (r *reader) searchItem(item *yaml.Node, countBare bool) found {
 	// An entry of server.accounts has an id, and a roleARN that is no rule's.
-	grants := item.Get("username") != nil || item.Get("groups") != nil
-	isRule := matchKeyOf(item) != "" && (grants || hasOnlyKeys(item, matchKeys...))
+	isRule := matchKeyOf(item) != "" && (hasGrant(item) || hasOnlyKeys(item, matchKeys...))
 	isAccount := arn.IsAccount(item.Text()) && r.lists[mapAccounts] == nil
 	switch {
 	case countBare && (isRule || isAccount):
@@ -231,7 +230,7 @@ func (r *reader) strayDeny(item *yaml.Node, list string) {
 
 // ruleAmongDenies finds an entry of a section that has lost its heading, so that it
 // follows the deny list. While its section is still there, it was moved on purpose.
-func (r *reader) ruleAmongDenies(item *yaml.Node, listHasDenies bool) {
+func (r *reader) ruleAmongDenies(item *yaml.Node, listStartsWithDeny bool) {
 	s := sectionOf(matchKeyOf(item))
 	switch {
 	case arn.IsAccount(item.Text()):
@@ -247,8 +246,8 @@ func (r *reader) ruleAmongDenies(item *yaml.Node, listHasDenies bool) {
 	r.Items = append(r.Items, Item{
 		named:          namesInNode(item),
 		line:           item.Line,
-		hasNoDenyAbove: !listHasDenies,
-		hasNoGrant:     item.Get("username") == nil && item.Get("groups") == nil,
+		hasNoDenyAbove: !listStartsWithDeny,
+		hasNoGrant:     !hasGrant(item),
 	})
 }
 

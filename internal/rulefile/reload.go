@@ -23,7 +23,7 @@ type State struct {
 	parsed         sectionSet // the sections that have parsed at least once
 	loaded         bool
 	deniesEverRead bool
-	hasDenyKey     bool
+	hasDenyKey     bool // the source had a deny list, though perhaps an empty one
 }
 
 // Rules gives the rules for the source's table.

@@ -15,6 +15,7 @@
 //   - A last good rule is one that was in force before this edit.
 //   - A damaged part is text that gives no valid rule, but may still name a match.
 //   - A stray is a key that YAML has given to the entry above its own.
+//   - A fragment is some lines of a rule that a stray dash has made an item of their own.
 //   - A doubt is a fault that may not be this entry's, so its last good rule wins.
 package rulefile
 
@@ -100,8 +101,9 @@ type Item struct {
 
 	// named holds the matches that a damaged part names.
 	named names
-	// These two describe a rule that stands in the deny list. [Item.keeps] uses them.
-	hasNoDenyAbove, hasNoGrant bool
+	// These two are set only for a rule that stands in the deny list. [Item.keeps] uses them.
+	hasNoDenyAbove bool // the list does not start with a deny
+	hasNoGrant     bool // it has neither username nor groups
 }
 
 // An Entry is one item of a list of rules, or one custom resource, as written.

@@ -114,6 +114,16 @@ func matchKeyOf(n *yaml.Node) string {
 	return ""
 }
 
+// startsWithMatch reports whether the first key of an entry is one of matchKeys.
+func startsWithMatch(entry *yaml.Node) bool {
+	return entry.Kind == yaml.Mapping && len(entry.Items) > 0 && document.Known(entry.Items[0].Value, matchKeys) != ""
+}
+
+// hasGrant reports whether an entry gives a username or groups.
+func hasGrant(entry *yaml.Node) bool {
+	return entry.Get("username") != nil || entry.Get("groups") != nil
+}
+
 // itemsOrText gives the items of a list, which may be held as text.
 func itemsOrText(n *yaml.Node) []*yaml.Node {
 	if n.Text() == "" {

@@ -100,7 +100,7 @@ func lengthBeforeKey(value string) int {
 	beforeColon, afterColon, hasColon := strings.Cut(strings.TrimRight(value, "\r\n")+" ", ": ")
 	start := strings.LastIndexByte(beforeColon, ' ') + 1
 	word := beforeColon[start:]
-	// A word such as "left" after it shows that the name of a section is only part of a sentence.
+	// A heading has a list or an account after it. In "removed from mapRoles: left" there is no heading.
 	afterColon = strings.TrimSpace(afterColon)
 	isSentence := afterColon != "" && unicode.IsLetter(rune(afterColon[0]))
 	isHeading := (nearRuleSection(word) || word == "deny") && !isSentence

@@ -124,14 +124,18 @@ func (b *backend) loadLinted(c *rulefile.Contents, r lintResult) {
 	l := &loadResult{inForce: b.cfg.Backend(b.name, b.state), at: now, state: b.state, objects: b.objects}
 	table := l.inForce.Table
 	hasErrors := slices.ContainsFunc(slices.Concat(c.Problems, r.problems), document.Problem.IsError)
-	admits := func(rule *policy.Rule) bool { return rule.Effect == policy.Admits }
-	l.onlyErrors = hasErrors && !slices.ContainsFunc(table.Rules(), admits)
+	admitsAnyone := false
 	duplicates := inspect.Duplicates(table, now)
 	for _, rule := range table.Rules() {
-		if rule.Effect == policy.Admits && duplicates[rule] == nil {
+		if rule.Effect != policy.Admits {
+			continue
+		}
+		admitsAnyone = true
+		if duplicates[rule] == nil {
 			l.ruleEnds.add(rule.Expires)
 		}
 	}
+	l.onlyErrors = hasErrors && !admitsAnyone
 	for _, deny := range table.Denies() {
 		l.denyEnds.add(deny.Expires)
 	}
